@@ -1,0 +1,1 @@
+from .messages.metadata import pin as pin

@@ -1,0 +1,1 @@
+"""The one driver behind every entry point."""

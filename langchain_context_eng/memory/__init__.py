@@ -1,0 +1,1 @@
+"""Reading back, finding and reusing what has left the view."""

@@ -1,0 +1,1 @@
+"""Reading messages: their parts, their metadata and the files they are saved in."""

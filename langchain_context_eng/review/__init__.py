@@ -1,0 +1,1 @@
+"""Offline tools: reports, replay and the command line."""

@@ -1,0 +1,1 @@
+"""What a scanner is, and how its results are reported."""

@@ -1,0 +1,1 @@
+"""Counting tokens, and finding the room that a model has for them."""

@@ -1,0 +1,1 @@
+"""Scanners that report on a request and leave it alone."""

@@ -1,0 +1,1 @@
+"""Checks that need no model and are cheap enough for every step."""
