@@ -1,1 +1,2 @@
 from .messages.metadata import pin as pin
+from .tokens.prices import Prices as Prices
