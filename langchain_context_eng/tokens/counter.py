@@ -1,0 +1,174 @@
+"""What a text, a message or a list of tools costs in tokens."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from numbers import Real
+from typing import Any, TypeAlias
+
+from langchain_core.messages import BaseMessage, HumanMessage
+
+from ..messages.calls import Call, calls_of
+from ..messages.content import CALL_BLOCKS, REASONING_BLOCKS, Block, as_json, is_text
+from .estimator import estimate_text
+from .estimator import estimate_tokens as estimate_tokens
+from .media import media_tokens
+
+# Providers verify or decode these fields. The model never reads them as text.
+_OPAQUE = frozenset(
+    {
+        "base64",
+        "cache_control",
+        "encrypted_content",
+        "encrypted_index",
+        "encrypted_stdout",
+        "signature",
+        "thought_signature",
+    }
+)
+_REASONING_TEXT = ("thinking", "reasoning", "reasoning_content", "summary", "content", "text")
+
+
+class TokenCounter:
+    """Counts the parts of a request. To use another tokenizer, subclass it and override `text`."""
+
+    approximate: bool = False
+    """Whether the engine should correct these counts from the usage that the provider reports."""
+    reply_tokens: int = 3
+    """What a request costs once, to prime the reply."""
+
+    def text(self, text: str) -> int:
+        raise NotImplementedError
+
+    def message(self, message: BaseMessage) -> int:
+        """Everything of the message that a provider is sent, framing included."""
+        content = message.content
+        tokens = self._framing(message)
+        tokens += self.text(content) if isinstance(content, str) else sum(map(self._block, content))
+        for call in calls_of(message):
+            tokens += self._call(call)
+        if message.additional_kwargs and not _has_reasoning(message):
+            # DeepSeek, Ollama and the older Responses format keep reasoning beside the content.
+            tokens += self._reasoning(message.additional_kwargs)
+        return tokens
+
+    def tools(self, schemas: Sequence[dict[str, Any]]) -> int:
+        """OpenAI-format function schemas and providers' built-in tools, as the JSON most models are shown."""
+        return sum(self.text(as_json(schema.get("function", schema))) for schema in schemas)
+
+    def _framing(self, message: BaseMessage) -> int:
+        return 4 + self._name(message)
+
+    def _name(self, message: BaseMessage) -> int:
+        # A result's name is not sent: its call already gave it.
+        return 1 + self.text(message.name) if message.name and message.type != "tool" else 0
+
+    def _call(self, call: Call) -> int:
+        # Values go unescaped, as models write them: JSON would double the price of each newline and quote.
+        if isinstance(call.args, str):
+            return self.text(f"{call.name} {call.args}")
+        pairs = (f"{key} {arg if isinstance(arg, str) else as_json(arg)}" for key, arg in call.args.items())
+        return self.text(" ".join((call.name, *pairs)))
+
+    def _block(self, block: str | Block) -> int:
+        if isinstance(block, str):
+            return self.text(block)
+        if is_text(block):
+            return self.text(block["text"])
+        kind = block.get("type")
+        if kind in CALL_BLOCKS:
+            return 0  # `calls_of` has it
+        if kind in REASONING_BLOCKS:
+            return self._reasoning(block)
+        media: list[int] = []
+        readable = _readable(block, media)
+        return sum(media) + (self.text(as_json(readable)) if readable else 0)
+
+    def _reasoning(self, holder: dict[str, Any]) -> int:
+        tokens = 0
+        for part in map(holder.get, _REASONING_TEXT):
+            if isinstance(part, str):
+                tokens += self.text(part)
+            elif part:
+                items = part if isinstance(part, list) else [part]
+                tokens += sum(self._reasoning(item) for item in items if isinstance(item, dict))
+        return tokens
+
+
+def _has_reasoning(message: BaseMessage) -> bool:
+    return isinstance(message.content, list) and any(
+        isinstance(block, dict) and block.get("type") in REASONING_BLOCKS for block in message.content
+    )
+
+
+def _readable(value: Any, media: list[int]) -> Any:
+    """The value without what is not read as text. The price of each piece of media goes into `media`."""
+    if isinstance(value, list):
+        return [_readable(item, media) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if (tokens := media_tokens(value)) is not None:
+        media.append(tokens)
+        return None
+    return {key: _readable(item, media) for key, item in value.items() if key not in _OPAQUE}
+
+
+class _Estimator(TokenCounter):
+    approximate = True
+
+    def text(self, text: str) -> int:
+        return estimate_text(text)
+
+
+class _TextFunction(TokenCounter):
+    def __init__(self, function: Callable[[str], int]) -> None:
+        self._function = function
+
+    def text(self, text: str) -> int:
+        return int(self._function(text))
+
+
+class _MessagesFunction(TokenCounter):
+    def __init__(self, function: Callable[[list[BaseMessage]], int]) -> None:
+        self._function = function
+        empty = HumanMessage("")
+        self._empty = int(function([empty]))
+        # What the function adds once to any list must not be charged to each message.
+        self._per_list = max(0, 2 * self._empty - int(function([empty, empty])))
+        self.reply_tokens = self._per_list or self.reply_tokens
+
+    def text(self, text: str) -> int:
+        return max(0, int(self._function([HumanMessage(text)])) - self._empty)
+
+    def message(self, message: BaseMessage) -> int:
+        return int(self._function([message])) - self._per_list
+
+
+CounterLike: TypeAlias = TokenCounter | Callable[[str], int] | Callable[[list[BaseMessage]], int]
+DEFAULT_COUNTER: TokenCounter = _Estimator()
+
+
+def as_counter(counter: CounterLike | None) -> TokenCounter:
+    """A `TokenCounter` from a function of a text or, as `trim_messages` takes, of a list of messages."""
+    if counter is None:
+        return DEFAULT_COUNTER
+    if isinstance(counter, TokenCounter):
+        return counter
+    expected = "counter must be a TokenCounter, or a function from a text or a list of messages to a number"
+    if not callable(counter) or isinstance(counter, type):
+        raise TypeError(f"{expected}, not {counter!r:.80}")
+    function: Callable[[Any], Any] = counter
+    texts = ("Hello.", "The quick brown fox jumps over the lazy dog. " * 8)
+    failure = None
+    # Messages go first: a function of messages may also take a string, as a list of one-letter messages.
+    for adapter, probes in (
+        (_MessagesFunction, [[HumanMessage(text)] for text in texts]),
+        (_TextFunction, texts),
+    ):
+        try:
+            short, long = map(function, probes)
+            if isinstance(short, Real) and isinstance(long, Real) and 0 <= float(short) < float(long):
+                return adapter(function)
+        except Exception as error:  # the wrong kind of argument can fail in any way
+            failure = error
+    raise TypeError(f"{expected} that grows with the text; {counter!r:.80} gave none") from failure
