@@ -1,2 +1,13 @@
 from .messages.metadata import pin as pin
 from .tokens.prices import Prices as Prices
+from .memory.editor import TokenEditor as TokenEditor
+from .messages.saved.errors import LoadError as LoadError
+from .messages.saved.loader import Conversation as Conversation
+from .messages.saved.loader import load_conversation as load_conversation
+from .messages.saved.loader import load_tools as load_tools
+from .tokens.counter import TokenCounter as TokenCounter
+from .tokens.estimator import estimate_tokens as estimate_tokens
+from .tokens.tiktoken_counter import TiktokenCounter as TiktokenCounter
+from .review.replay.runner import replay as replay
+from .review.replay.scores import ReplayResult as ReplayResult
+from .review.replay.scores import ReplayScore as ReplayScore

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from numbers import Real
 from typing import Any, TypeAlias
@@ -12,8 +14,9 @@ from ..messages.calls import Call, calls_of
 from ..messages.content import CALL_BLOCKS, REASONING_BLOCKS, Block, as_json, is_text
 from .estimator import estimate_text
 from .estimator import estimate_tokens as estimate_tokens
-from .media import media_tokens
+from .media import dearest_image, media_tokens
 
+_FRAMING = 4  # three tokens around each message, and its role
 # Providers verify or decode these fields. The model never reads them as text.
 _OPAQUE = frozenset(
     {
@@ -26,10 +29,11 @@ _OPAQUE = frozenset(
         "thought_signature",
     }
 )
+_ENCODED = re.compile(r"data:[\w/.+-]+;base64,.*|[\w+/=-]{256,}", re.ASCII | re.DOTALL)
 _REASONING_TEXT = ("thinking", "reasoning", "reasoning_content", "summary", "content", "text")
 
 
-class TokenCounter:
+class TokenCounter(ABC):
     """Counts the parts of a request. To use another tokenizer, subclass it and override `text`."""
 
     approximate: bool = False
@@ -37,52 +41,60 @@ class TokenCounter:
     reply_tokens: int = 3
     """What a request costs once, to prime the reply."""
 
+    @abstractmethod
     def text(self, text: str) -> int:
-        raise NotImplementedError
+        """The text alone, with no framing."""
 
     def message(self, message: BaseMessage) -> int:
         """Everything of the message that a provider is sent, framing included."""
         content = message.content
-        tokens = self._framing(message)
+        tokens = _FRAMING
+        if message.name and message.type != "tool":  # a result's name is not sent: its call gave it
+            tokens += 1 + self.text(message.name)
         tokens += self.text(content) if isinstance(content, str) else sum(map(self._block, content))
         for call in calls_of(message):
             tokens += self._call(call)
         if message.additional_kwargs and not _has_reasoning(message):
             # DeepSeek, Ollama and the older Responses format keep reasoning beside the content.
-            tokens += self._reasoning(message.additional_kwargs)
+            tokens += self._reasoning({key: message.additional_kwargs.get(key) for key in REASONING_BLOCKS})
         return tokens
 
     def tools(self, schemas: Sequence[dict[str, Any]]) -> int:
         """OpenAI-format function schemas and providers' built-in tools, as the JSON most models are shown."""
         return sum(self.text(as_json(schema.get("function", schema))) for schema in schemas)
 
-    def _framing(self, message: BaseMessage) -> int:
-        return 4 + self._name(message)
-
-    def _name(self, message: BaseMessage) -> int:
-        # A result's name is not sent: its call already gave it.
-        return 1 + self.text(message.name) if message.name and message.type != "tool" else 0
-
     def _call(self, call: Call) -> int:
-        # Values go unescaped, as models write them: JSON would double the price of each newline and quote.
-        if isinstance(call.args, str):
-            return self.text(f"{call.name} {call.args}")
-        pairs = (f"{key} {arg if isinstance(arg, str) else as_json(arg)}" for key, arg in call.args.items())
-        return self.text(" ".join((call.name, *pairs)))
+        return self.text(f"{call.name} {_unescaped(call.args)}")
 
     def _block(self, block: str | Block) -> int:
         if isinstance(block, str):
             return self.text(block)
         if is_text(block):
             return self.text(block["text"])
-        kind = block.get("type")
+        kind = str(block.get("type"))
         if kind in CALL_BLOCKS:
             return 0  # `calls_of` has it
         if kind in REASONING_BLOCKS:
             return self._reasoning(block)
         media: list[int] = []
-        readable = _readable(block, media)
+        readable = self._readable(block, media)
         return sum(media) + (self.text(as_json(readable)) if readable else 0)
+
+    def _readable(self, value: Any, media: list[int]) -> Any:
+        """The value without what is not read as text. The price of any media in it goes into `media`."""
+        if isinstance(value, list):
+            return [self._readable(item, media) for item in value]
+        if isinstance(value, bytes) or (isinstance(value, str) and _ENCODED.fullmatch(value, 0, 1024)):
+            return None
+        if not isinstance(value, dict):
+            return value
+        if (tokens := media_tokens(value, self._image, self.text)) is not None:
+            media.append(tokens)
+            return None
+        return {key: self._readable(item, media) for key, item in value.items() if key not in _OPAQUE}
+
+    def _image(self, width: int, height: int, low_detail: bool) -> int:
+        return dearest_image(width, height, low_detail)
 
     def _reasoning(self, holder: dict[str, Any]) -> int:
         tokens = 0
@@ -95,22 +107,19 @@ class TokenCounter:
         return tokens
 
 
+def _unescaped(value: Any) -> str:
+    """Keys and values as most models write them. JSON would raise the price of each newline and quote."""
+    if isinstance(value, dict):
+        return " ".join([f"{key} {_unescaped(item)}" for key, item in value.items()])
+    if isinstance(value, list):
+        return " ".join(map(_unescaped, value))
+    return str(value)
+
+
 def _has_reasoning(message: BaseMessage) -> bool:
     return isinstance(message.content, list) and any(
-        isinstance(block, dict) and block.get("type") in REASONING_BLOCKS for block in message.content
+        isinstance(block, dict) and str(block.get("type")) in REASONING_BLOCKS for block in message.content
     )
-
-
-def _readable(value: Any, media: list[int]) -> Any:
-    """The value without what is not read as text. The price of each piece of media goes into `media`."""
-    if isinstance(value, list):
-        return [_readable(item, media) for item in value]
-    if not isinstance(value, dict):
-        return value
-    if (tokens := media_tokens(value)) is not None:
-        media.append(tokens)
-        return None
-    return {key: _readable(item, media) for key, item in value.items() if key not in _OPAQUE}
 
 
 class _Estimator(TokenCounter):
