@@ -1,0 +1,1 @@
+"""Replaying saved conversations under any context policy, with no model call."""

@@ -1,0 +1,67 @@
+"""The size and price of requests to a provider with a prompt cache."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+from langchain_core.messages import BaseMessage, HumanMessage
+
+from ...messages.content import as_json, attachments_of
+from ...tokens.counter import TokenCounter
+from ...tokens.prices import Prices
+from .wording import wording_of
+
+_FRAMING_TOKENS = 4
+_MIN_CACHED_TOKENS = 1024
+
+
+class Part(NamedTuple):
+    """A message or the tool list, as far as the cache and the reader can tell it from another."""
+
+    kind: str
+    wording: str
+    tokens: int
+
+
+class Meter:
+    """Sizes messages. One is shared by all policies on a conversation, so each text is counted once."""
+
+    def __init__(self, counter: TokenCounter) -> None:
+        self._counter = counter
+        self.tokens = cache(counter.text)
+
+    def part(self, message: BaseMessage) -> Part:
+        wording = wording_of(message)
+        tokens = _FRAMING_TOKENS + self.tokens(wording)
+        if attachments := attachments_of(message):
+            count = self._counter.message
+            tokens += count(HumanMessage(list(attachments))) - count(HumanMessage(""))
+        return Part(message.type, wording, tokens)
+
+    def request(self, tools: Sequence[object], messages: Sequence[BaseMessage]) -> list[Part]:
+        schemas = as_json(tools)
+        return [Part("tools", schemas, self.tokens(schemas)), *map(self.part, messages)]
+
+
+class Provider:
+    """Caches every prefix of whole messages that it has been sent, for good."""
+
+    def __init__(self, prices: Prices) -> None:
+        self._prices = prices
+        # Each prefix has a number, found from the number of the prefix one part shorter.
+        self._prefixes: dict[tuple[int, Part], int] = {}
+
+    def price(self, request: Sequence[Part]) -> float:
+        known = len(self._prefixes)
+        prefix = read = written = 0
+        for part in request:
+            prefix = self._prefixes.setdefault((prefix, part), len(self._prefixes) + 1)
+            if prefix <= known:
+                read += part.tokens
+            else:
+                written += part.tokens
+        if read < _MIN_CACHED_TOKENS:
+            read, written = 0, read + written
+        return read * self._prices.cache_read + written * self._prices.cache_write
