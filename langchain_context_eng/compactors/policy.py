@@ -1,0 +1,60 @@
+"""Whether to compact a view now, and how far."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ..history.view import View
+from .config import ContextConfig, ContextStrategy
+from .economy import economise, is_due
+from .folding import fold, lasting_tokens
+from .progressive import MOST_DIGEST, REFILL, fit, shrink
+
+COMPACT_TOOL = "compact_context"
+
+
+class Limits(NamedTuple):
+    """In the counter's own tokens, for the messages alone."""
+
+    ceiling: int | None
+    budget: int | None
+    """Where the user's own budget has compaction start."""
+    recall: bool
+    """Whether the model can read back what is hidden."""
+    summarizing: bool
+    now: bool = False
+    """Whether the application or the agent has asked for a compaction."""
+
+
+def compact(view: View, limits: Limits, config: ContextConfig) -> tuple[View, str]:
+    """Returns the view, and the reason if it differs from the one given."""
+    if config.strategy == ContextStrategy.NONE:
+        return view, ""
+    compacted, reason = view, ""
+    if limits.now:
+        compacted, reason = _fold_all(view, config, limits.recall), "requested"
+    elif limits.budget is not None:
+        if view.tokens > limits.budget:
+            compacted, reason = _to_budget(view, limits.budget, config, limits.recall), "budget"
+    elif limits.recall and config.strategy == ContextStrategy.PROGRESSIVE and is_due(view):
+        compacted, reason = economise(view, config, summarizing=limits.summarizing), "cost"
+    if limits.ceiling is not None and compacted.tokens > limits.ceiling:
+        compacted, reason = fit(view, limits.ceiling, config, recall=limits.recall), "window"
+    return (view, "") if compacted.decisions == view.decisions else (compacted, reason)
+
+
+def _fold_all(view: View, config: ContextConfig, recall: bool) -> View:
+    room = min(MOST_DIGEST, (view.tokens - lasting_tokens(view)) // 3)
+    folded = fold(
+        view, view.settled, room if config.strategy == ContextStrategy.PROGRESSIVE else 0, recall=recall
+    )
+    return folded if view.settled > view.folded and folded.tokens < view.tokens else view
+
+
+def _to_budget(view: View, budget: int, config: ContextConfig, recall: bool) -> View:
+    """A budget never shortens user turns or unseen results. The rest gets some room even so."""
+    lasting = lasting_tokens(view)
+    room = max(budget - lasting, budget // 4, 1_000)
+    if view.tokens <= lasting + room:
+        return view
+    return shrink(view, lasting + int(room * REFILL), config, recall=recall)

@@ -1,0 +1,134 @@
+"""Bringing a view down to a size, with the cheapest loss first."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..history.view import View
+from .config import ContextConfig, ContextStrategy
+from .folding import DIGEST_FRAME, fold, is_foldable, lasting_tokens, safe_cut, step_tokens
+from .masking import mask
+from .shortening import clip, newest_output, shorten_user_turns, tokens_of, user_turns
+from .worth import Candidate, candidates
+
+REFILL = 0.5
+"""How much of the room stays in use after a compaction. The rest is what puts the next one off."""
+MARKERS_SHARE = 0.75
+DIGEST_SHARE = 0.4
+TAIL_SHARE = 0.15
+MOST_DIGEST = 4_000
+MENTIONS_SHARE = 0.2
+
+
+def shrink(view: View, target: int, config: ContextConfig, *, recall: bool) -> View:
+    """Masks and folds what the model has seen until the view is within `target`, if that can be done."""
+    if view.tokens <= target:
+        return view
+    room = max(0, target - lasting_tokens(view))
+    progressive = config.strategy == ContextStrategy.PROGRESSIVE
+    masking = progressive and config.enable_observation_masking
+    digest = min(int(room * DIGEST_SHARE), MOST_DIGEST) if progressive else 0
+    ranked = candidates(view, config.prices) if masking else []
+    if view.tokens - sum(candidate.gain for candidate in ranked) > target - room * (1 - MARKERS_SHARE):
+        view = _fold_oldest(view, ranked, room - digest, digest, recall)
+        ranked = candidates(view, config.prices) if masking else []
+    mentions = room * MENTIONS_SHARE
+    while ranked and view.tokens > target:
+        chosen = _enough(ranked, view.tokens + mentions / 2 - target)
+        view, ranked, mentions = mask(view, chosen, mentions), ranked[len(chosen) :], mentions / 4
+    if view.tokens > target + room // 2:
+        view = fold(view, view.settled, digest, recall=recall)
+    return view
+
+
+def _enough(ranked: Sequence[Candidate], tokens: float) -> Sequence[Candidate]:
+    for count, candidate in enumerate(ranked, 1):
+        if (tokens := tokens - candidate.gain) <= 0:
+            return ranked[:count]
+    return ranked
+
+
+def _fold_oldest(view: View, ranked: Sequence[Candidate], room: int, digest: int, recall: bool) -> View:
+    """Keeps the messages most worth keeping, and as long a tail of masked steps as the rest allows."""
+    gains: dict[int, int] = {}
+    for candidate in ranked:
+        gains[candidate.step] = gains.get(candidate.step, 0) + candidate.gain
+    masked = {
+        number: step_tokens(view, step) - gains.get(number, 0)
+        for number, step in view.steps
+        if number < view.settled and is_foldable(view, step)
+    }
+    keep: set[int] = set()
+    left = room * (1 - TAIL_SHARE)
+    for candidate in reversed(ranked):
+        cost = candidate.gain + (0 if candidate.step in keep else masked.get(candidate.step, 0))
+        if candidate.worth and cost <= left:
+            keep.add(candidate.step)
+            left -= cost
+    left += room * TAIL_SHARE
+    for number in reversed(masked):
+        if number not in keep and (left := left - masked[number]) < 0:
+            return fold(view, safe_cut(view, number + 1), digest, recall=recall, keep=keep)
+    return view
+
+
+def fit(view: View, ceiling: int, config: ContextConfig, *, recall: bool) -> View:
+    """Brings the view well within `ceiling`. It comes back larger only if nothing more can go."""
+    view = _make_room(view, ceiling, recall)
+    lasting = lasting_tokens(view)
+    view = shrink(view, lasting + int((ceiling - lasting) * REFILL), config, recall=recall)
+    if view.tokens > ceiling:
+        view = fold(view, view.settled, (ceiling - lasting) // 2, recall=recall)
+    if view.tokens > ceiling:
+        view = _strip_bare(view, ceiling, recall)
+    return view
+
+
+def _make_room(view: View, ceiling: int, recall: bool) -> View:
+    """Cuts the newest results and user turns, if by themselves they leave the window no room to work in."""
+    newest, turns = tokens_of(view, newest_output(view)), tokens_of(view, user_turns(view).values())
+    room = ceiling - (lasting_tokens(view) - newest - turns) - DIGEST_FRAME
+    if newest > max(room - turns, room // 4):
+        # With a way back a preview will do, and it leaves the rest of the view alone.
+        preview = room // 4 if recall else max((room - turns) * 3 // 4, room // 4)
+        view = _clip_newest(view, max(room - turns, room // 4), preview)
+        newest = tokens_of(view, newest_output(view))
+    # Turns that leave under a tenth of the room would have every step compact.
+    most = room - max(newest, room // 10)
+    if turns > most:
+        view = shorten_user_turns(view, most, min(most, room * 3 // 5), recall=recall)
+    return view
+
+
+def _clip_newest(view: View, room: int, preview: int) -> View:
+    """The model wrote the latest reply itself, so that is cut before any result that it has not read."""
+    replies = [entry for entry in newest_output(view) if entry.role == "assistant"]
+    results = [entry for entry in newest_output(view) if entry.role != "assistant"]
+    view = clip(view, replies, max(preview - tokens_of(view, results), preview // 4))
+    if tokens_of(view, newest_output(view)) <= room:
+        return view
+    # Only those too large for an even share of the room are cut.
+    whole = [entry for entry in results if entry.tokens <= room // (2 * len(results))]
+    large = [entry for entry in results if entry not in whole]
+    return clip(view, large, max(preview - tokens_of(view, replies + whole), preview // 3))
+
+
+def _strip_bare(view: View, ceiling: int, recall: bool) -> View:
+    """Takes the excess from each thing in turn, down to its bare marker."""
+    view = fold(view, view.settled, 0, recall=recall)
+    seen = [
+        e
+        for n, step in view.steps
+        if n < view.settled
+        for e in step.entries
+        if e.kind in ("assistant", "tool")
+    ]
+    for entries in (seen, newest_output(view)):
+        if (excess := view.tokens - ceiling) > 0:
+            view = clip(view, entries, tokens_of(view, entries) - excess)
+    if (excess := view.tokens - ceiling) > 0:
+        room = tokens_of(view, user_turns(view).values()) - excess - DIGEST_FRAME
+        view = shorten_user_turns(view, room, room, recall=recall)
+    if view.tokens > ceiling:
+        view = clip(view, [*newest_output(view), *user_turns(view).values()], 0)
+    return view

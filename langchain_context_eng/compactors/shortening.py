@@ -1,0 +1,73 @@
+"""The last resorts: showing only part of the newest results, or of what the user said."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from ..history.cuts import Cut
+from ..history.entry import Entry
+from ..history.view import View
+from .folding import DIGEST_FRAME, first_and_newest_turns, fold, is_pinned
+from .masking import smaller_only
+
+_LONG_TURN, _SHORTENED_TURN = 600, 150
+
+
+def clip(view: View, entries: Iterable[Entry], room: float, least: int = 0) -> View:
+    """Shares the room among the entries: the small stay whole, and the large get equal parts of the rest."""
+    sized = sorted(
+        ((view.form(e).tokens, e) for e in entries if not view.log.is_pinned(e)), key=lambda s: s[0]
+    )
+    cuts = {}
+    for done, (tokens, entry) in enumerate(sized):
+        share = max(int(room / (len(sized) - done)), least)
+        if tokens > share:
+            cuts[entry.address] = Cut("clip", keep=share)
+        room -= min(tokens, share)
+    return view.with_cuts(smaller_only(view, cuts))
+
+
+def newest_output(view: View) -> list[Entry]:
+    """The latest reply and the results that the model has yet to see."""
+    steps = view.log.steps[view.settled :]
+    return [entry for step in steps for entry in step.entries if entry.kind not in ("user", "system")]
+
+
+def user_turns(view: View) -> dict[int, Entry]:
+    """Those that may be shortened, by step."""
+    return {n: step.head for n, step in view.steps if step.head.kind == "user" and not is_pinned(view, step)}
+
+
+def tokens_of(view: View, entries: Iterable[Entry]) -> int:
+    return sum(view.form(entry).tokens for entry in entries)
+
+
+def shorten_user_turns(view: View, room: int, target: int, *, recall: bool) -> View:
+    """Brings user turns within `room`, and towards `target` so that the next cut is far off."""
+    turns = user_turns(view)
+    ends = [turns.pop(number) for number in first_and_newest_turns(view) if number in turns]
+    if tokens_of(view, ends) > room:
+        # These two will be cut whatever else goes, so the turns between keep a part of the room.
+        view = clip(view, ends, room - min(tokens_of(view, turns.values()), room // 3))
+    taken = tokens_of(view, ends)
+    room, target = room - taken, max(target - taken, (room - taken) // 2)
+    long = [turn for turn in turns.values() if view.form(turn).tokens > _LONG_TURN]
+    short = tokens_of(view, turns.values()) - tokens_of(view, long)
+    view = clip(view, long, target - short, least=_SHORTENED_TURN)
+    if tokens_of(view, turns.values()) > room:
+        view = _drop_oldest(view, list(turns.items()), target, recall)
+    return view
+
+
+def _drop_oldest(view: View, turns: Sequence[tuple[int, Entry]], room: int, recall: bool) -> View:
+    for number, turn in reversed(turns):
+        if (room := room - view.form(turn).tokens) < 0:
+            dropped = number + 1
+            break
+    else:
+        return view
+    steps = view.log.steps
+    cut = next((number for number in range(dropped, len(steps)) if steps[number].opens), view.settled)
+    # The newest results outlast old user turns, even those that came after them.
+    unseen = [number for number in range(view.settled, cut) if steps[number].head.kind != "user"]
+    return fold(view, cut, DIGEST_FRAME, recall=recall, keep=unseen, dropped=min(dropped, cut))

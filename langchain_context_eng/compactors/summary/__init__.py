@@ -1,0 +1,1 @@
+"""Anchored summaries: written by a model, and checked without one."""

@@ -1,0 +1,88 @@
+"""Bringing a fold's summary up to date."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from langchain_core.runnables import RunnableConfig
+
+from ...effects import Steps
+from ...history.decisions import Fold, Summary, covers
+from ...history.steps import Step
+from ...history.view import View
+from ..folding import narrate
+from .writer import Commission, Outcome, Summarizer
+
+_LONGEST, _SHORTEST, _USUAL = 2_000, 100, 600
+_LONGEST_REST = 8
+_LONGEST_SMALL_TALK = 200
+_SPAN_TO_WRITE_AHEAD = 30_000
+
+
+def anchor(
+    view: View, summarizer: Summarizer, ceiling: int | None, config: RunnableConfig, *, recall: bool
+) -> Steps[tuple[View, Outcome | None]]:
+    """For a view that has just been folded. Its excerpts stay wherever no good summary takes their place."""
+    fold, log = view.decisions.fold, view.log
+    assert fold
+    excerpts = log.counter.text(fold.narrative)
+    most = _LONGEST if ceiling is None else min(_LONGEST, excerpts + (ceiling - view.tokens) * 2 // 3)
+    outcome = None
+    if summarizer.config.background_summaries:
+        outcome = summarizer.collect(log, fold.summary)
+    elif fold.rest:
+        fold = fold._replace(rest=fold.rest - 1)
+    elif most >= _SHORTEST and _deserves_summary(view, fold.summary, fold.steps, summarizer, recall):
+        commission = Commission(log, fold.summary, fold.steps, min(_USUAL, most), most, recall, config)
+        outcome = yield from summarizer.write(commission)
+    if outcome and outcome.error:
+        fold = fold._replace(failures=fold.failures + 1, rest=min(2**fold.failures, _LONGEST_REST))
+    elif outcome and outcome.summary and covers(log, outcome.summary):
+        fold = _with_summary(view, fold, outcome.summary, excerpts, most)
+    elif summarizer.config.background_summaries and fold.rest:
+        fold = fold._replace(rest=fold.rest - 1)
+    anchored = view.with_decisions(fold=fold)
+    if ceiling is not None and anchored.tokens > ceiling:
+        anchored = view.with_decisions(fold=fold._replace(narrative=view.decisions.fold.narrative))  # type: ignore[union-attr]
+    return anchored, outcome
+
+
+def prepare_ahead(
+    view: View, summarizer: Summarizer, ceiling: int | None, config: RunnableConfig, *, recall: bool
+) -> None:
+    """Starts on the next summary once a fold is in sight."""
+    fold = view.decisions.fold or Fold(0, "")
+    near = bool(view.decisions.cuts or fold.steps) or (ceiling is not None and view.tokens > 0.7 * ceiling)
+    if not near or fold.rest:
+        return
+    span = view.log.steps[fold.summary.steps if fold.summary else 0 : view.settled]
+    enough = min(_SPAN_TO_WRITE_AHEAD, ceiling // 3) if ceiling else _SPAN_TO_WRITE_AHEAD
+    if sum(entry.tokens for step in span for entry in step.entries) > enough and _deserves_summary(
+        view, fold.summary, view.settled, summarizer, recall
+    ):
+        commission = Commission(view.log, fold.summary, view.settled, _USUAL, _LONGEST, recall, config)
+        summarizer.write_ahead(commission)
+
+
+def _with_summary(view: View, fold: Fold, summary: Summary, excerpts: int, most: int) -> Fold:
+    narrative = narrate(view.log.steps[: fold.steps], summary, excerpts, most, view.log.counter)
+    return fold._replace(summary=summary, narrative=narrative, failures=0, rest=0)
+
+
+def _deserves_summary(
+    view: View, earlier: Summary | None, steps: int, summarizer: Summarizer, recall: bool
+) -> bool:
+    span = view.log.steps[earlier.steps if earlier else 0 : steps]
+    kind = summarizer.config.conversation
+    if kind == "small_talk" or (kind == "auto" and _is_small_talk(span)):
+        return False
+    # Calls and results alone are what the ledger is for, as long as the model can read them back.
+    return any(step.head.text.strip() or not recall for step in span if step.head.kind != "user") or any(
+        step.head.kind == "user" for step in span if view.decisions.fold and view.decisions.fold.dropped
+    )
+
+
+def _is_small_talk(span: Sequence[Step]) -> bool:
+    return not any(
+        step.head.calls or len(step.head.text) > _LONGEST_SMALL_TALK or step.head.names for step in span
+    )

@@ -1,0 +1,179 @@
+"""Getting a checked summary of a span from the summariser, and paying for it once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import HumanMessage, SystemMessage
+from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
+
+from ...effects import Steps, in_background, invoking, run
+from ...history.decisions import Summary
+from ...history.log import Log
+from ...memo import Memo
+from ...models import LazyModel, ModelLike, backstage
+from ...tokens.counter import TokenCounter
+from ...tokens.window import is_overflow, limit_stated_in, window_of
+from ..config import ContextConfig
+from .checks import BadSummary, check, text_of_reply
+from .prompt import instructions, material, transcript_of
+
+SummarizerLike = ModelLike | Callable[[str], str]
+
+_ASSUMED_WINDOW = 32_000
+_SMALLEST_PART = 200
+_ATTEMPTS = 2
+
+
+class Commission(NamedTuple):
+    log: Log
+    earlier: Summary | None
+    """What the new summary builds on."""
+    steps: int
+    """How many of the log's first steps it is to cover."""
+    aim: int
+    most: int
+    """The tokens to ask for, and the most to accept."""
+    recall: bool
+    config: RunnableConfig
+
+
+@dataclass
+class Outcome:
+    summary: Summary | None = None
+    error: str | None = None
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+class Summarizer:
+    def __init__(self, model: SummarizerLike, config: ContextConfig, argument: str = "summarizer") -> None:
+        self._is_function = callable(model) and not isinstance(model, Runnable)
+        self._model = LazyModel(argument, RunnableLambda(model) if self._is_function else model)  # type: ignore[arg-type]
+        self.config = config
+        self._window: int | None = None
+        # By the digest of the messages covered, so no conversation can meet another's summary.
+        self._outcomes: Memo[Outcome] = Memo(8_000_000)
+        self._unbilled: Memo[Outcome] = Memo(1_000)
+
+    def latest(self, log: Log, earlier: Summary | None, steps: int) -> Summary | None:
+        """The furthest summary already written that covers at most that many steps."""
+        for number in range(steps, earlier.steps if earlier else 0, -1):
+            if (outcome := self._outcomes.get(log.steps[number].chain)) and outcome.summary:
+                return outcome.summary
+        return earlier
+
+    def write(self, commission: Commission) -> Steps[Outcome]:
+        """A span that has been tried before, as when the main call failed and is retried, costs nothing."""
+        log, steps = commission.log, commission.steps
+        chain = log.steps[steps].chain
+        if known := self._outcomes.get(chain):
+            return Outcome(known.summary, known.error)
+        outcome = Outcome()
+        try:
+            earlier = self.latest(log, commission.earlier, steps)
+            text = yield from self._merge(commission._replace(earlier=earlier), outcome)
+            outcome.summary = Summary(text, steps, chain)
+        except Exception as error:
+            if self.config.on_error == "raise":
+                raise
+            outcome.error = self._explain(error)
+        self._outcomes.put(chain, outcome, 500 + len(outcome.summary.text if outcome.summary else ""))
+        return outcome
+
+    def write_ahead(self, commission: Commission) -> None:
+        """Starts on a summary in the background, unless one is under way or waits to be collected."""
+        key = _job_key(commission.log, commission.earlier)
+        if self._unbilled.get(key):
+            return
+        self._unbilled.put(key, Outcome())
+
+        def work() -> None:
+            try:
+                outcome = run(self.write(commission))
+            except Exception as error:  # `on_error="raise"`, but here there is no run to end
+                outcome = Outcome(error=self._explain(error))
+            self._unbilled.put(key, outcome)
+
+        in_background(work)
+
+    def collect(self, log: Log, earlier: Summary | None) -> Outcome | None:
+        """The outcome of `write_ahead`, once it is in."""
+        outcome = self._unbilled.get(key := _job_key(log, earlier))
+        return self._unbilled.pop(key) if outcome and (outcome.summary or outcome.error) else None
+
+    def _explain(self, error: Exception) -> str:
+        if isinstance(error, BadSummary):
+            return f"the summary was rejected: {error}"
+        if isinstance(error, TimeoutError):
+            return f"the summariser did not answer in {self.config.summary_timeout:g} s"
+        return f"the summariser raised {type(error).__name__}: {error!s:.200}"
+
+    def _merge(self, commission: Commission, outcome: Outcome) -> Steps[str]:
+        """Feeds the span in, in as many parts as the summariser's window needs."""
+        log, earlier = commission.log, commission.earlier
+        span = log.steps[earlier.steps if earlier else 0 : commission.steps]
+        summary = earlier.text if earlier else ""
+        replaced = log.counter.text(summary) + sum(entry.tokens for step in span for entry in step.entries)
+        commission = commission._replace(most=min(commission.most, replaced - 1))
+        rest = transcript_of(span, recall=commission.recall)
+        while rest:
+            window = self._window or window_of(self._model.model) or _ASSUMED_WINDOW
+            room = int(0.8 * (window - min(window // 4, commission.most) - log.counter.text(summary))) - 200
+            part = _first_part(rest, max(room, _SMALLEST_PART), log.counter)
+            try:
+                summary = yield from self._ask(summary, part, commission, outcome)
+                rest = rest[len(part) :]
+            except Exception as error:
+                if not is_overflow(error) or room <= _SMALLEST_PART:
+                    raise
+                stated = limit_stated_in(error)
+                self._window = stated if stated and stated < window else window * 2 // 3
+        return summary
+
+    def _ask(self, summary: str, part: str, commission: Commission, outcome: Outcome) -> Steps[str]:
+        counter, sections = commission.log.counter, self.config.summary_sections
+        rules, source = instructions(sections, commission.aim), material(summary, part)
+        model, config = self._model.model, backstage(commission.config, "context_summary")
+        options: dict[str, Any] = {"stream": False} if isinstance(model, BaseChatModel) else {}
+        complaint, attempts = "", _ATTEMPTS
+        while True:
+            text = source + complaint
+            prompt = f"{rules}\n\n{text}" if self._is_function else [SystemMessage(rules), HumanMessage(text)]
+            try:
+                reply = yield invoking(model, prompt, config, timeout=self.config.summary_timeout, **options)
+                usage = getattr(reply, "usage_metadata", None) or {}
+                outcome.input_tokens += usage.get("input_tokens") or counter.text(rules + text)
+                outcome.output_tokens += usage.get("output_tokens") or counter.text(
+                    str(getattr(reply, "text", reply))
+                )
+                merged = text_of_reply(reply)
+                # A plain function may not be a model at all, so it is not held to the headings.
+                check(merged, rules + source, () if self._is_function else sections)
+                if (tokens := counter.text(merged)) > commission.most:
+                    raise BadSummary(
+                        f"it takes {tokens} tokens, and only {commission.most} would be a saving"
+                    )
+                return merged
+            except Exception as error:
+                if not (attempts := attempts - 1) or is_overflow(error):
+                    raise
+                if isinstance(error, BadSummary):
+                    complaint = f"\nYour last summary was rejected, because {error}. Write it again."
+
+
+def _job_key(log: Log, earlier: Summary | None) -> str:
+    # Two conversations may open alike, so what is collected is checked against the log before use.
+    return earlier.chain if earlier else log.steps[min(2, len(log.steps) - 1)].chain
+
+
+def _first_part(text: str, room: int, counter: TokenCounter) -> str:
+    """As much as fits, ending at a line break where there is one."""
+    part = text[: 8 * room]
+    while (tokens := counter.text(part)) > room:
+        part = part[: max(1, int(len(part) * 0.95 * room / tokens))]
+    end = part.rfind("\n") + 1
+    return part[:end] if len(part) < len(text) and end > len(part) // 2 else part

@@ -1,0 +1,56 @@
+"""What the three entry points share: their options, and what they remember between steps."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from copy import copy
+from typing import Any
+
+from .. import options
+from ..compactors.config import ContextConfig, ContextStrategy
+from ..compactors.summary.writer import Summarizer, SummarizerLike
+from ..memo import Memo
+from ..scanning.adapters import as_scanners
+from ..scanning.reporting import Reporter
+from ..scanning.request import Request
+from ..tokens.counter import DEFAULT_COUNTER, CounterLike, as_counter
+from ..validators.static.defaults import static_validators
+from .stateless import PastRequests
+from .telemetry import ContextTelemetry
+
+_SAMPLE = "The parser in src/config.py returned 404 for the second request, so the job was retried."
+
+
+class Engine:
+    def __init__(
+        self,
+        name: str,
+        *,
+        scanners: Iterable[Any] | None,
+        summarizer: SummarizerLike | None,
+        model_limit: int | None,
+        counter: CounterLike | None,
+        config: ContextConfig | None,
+    ) -> None:
+        if not isinstance(config, ContextConfig | None):
+            raise TypeError(f"config must be a ContextConfig, not {config!r:.80}")
+        self.name = name
+        self.scanners = static_validators() if scanners is None else as_scanners("scanners", scanners)
+        self.config = config or ContextConfig()
+        self.summarizer = None if summarizer is None else Summarizer(summarizer, self.config)
+        self.model_limit = options.optional_whole_number("model_limit", model_limit)
+        self.counter = as_counter(counter)
+        self.page_scale = DEFAULT_COUNTER.text(_SAMPLE) / max(1, self.counter.text(_SAMPLE))
+        """Recall measures its pages with the default counter, whichever one the engine has."""
+        # A full window and a server that reuses call ids are everyday work here, and no cause for alarm.
+        self.reporter = Reporter(
+            ("CE004", "CE101") if self.config.strategy != ContextStrategy.NONE else ("CE004",)
+        )
+        self.past = PastRequests()
+        self.last_requests: Memo[Request] = Memo(8_000_000)
+        """Weighed in tokens."""
+        self.telemetries: Memo[ContextTelemetry] = Memo(10_000)
+
+    def telemetry(self, thread_id: object = None) -> ContextTelemetry:
+        known = self.telemetries.get(None if thread_id is None else str(thread_id))
+        return copy(known) if known else ContextTelemetry()

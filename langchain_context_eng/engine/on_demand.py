@@ -1,0 +1,69 @@
+"""Compacting when asked to, by the application or by the agent."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any, NamedTuple
+
+from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import StructuredTool
+
+from ..compactors.policy import COMPACT_TOOL
+from ..effects import Effect, Steps, arun, run
+from ..messages.inputs import as_messages
+from .engine import Engine
+from .telemetry import ContextTelemetry
+from .turn import Turn
+
+
+class CompactionResult(NamedTuple):
+    """The tokens of the thread's messages, as the model would be sent them."""
+
+    tokens_before: int
+    tokens_after: int
+
+
+def _compact_context() -> str:
+    # The engine acts on seeing this result, so the tool needs no state and works with every entry point.
+    return "Earlier steps are now compacted."
+
+
+compact_context = StructuredTool.from_function(
+    _compact_context,
+    name=COMPACT_TOOL,
+    description="Replaces earlier steps with a short record. Call it between tasks. Returns a confirmation.",
+)
+
+
+class EntryPoint:
+    """What can be asked of a middleware, a hook or a pipeline between steps."""
+
+    engine: Engine
+
+    def telemetry(self, thread_id: object = None) -> ContextTelemetry:
+        """As of this process's latest step on the thread, or its latest call without a thread."""
+        return self.engine.telemetry(thread_id)
+
+
+class GraphEntryPoint(EntryPoint):
+    def compact(self, graph: Any, config: RunnableConfig) -> CompactionResult:
+        """Compacts a thread of a graph with a checkpointer now. Its messages stay as they are."""
+        return run(self._compact(graph, config))
+
+    async def acompact(self, graph: Any, config: RunnableConfig) -> CompactionResult:
+        return await arun(self._compact(graph, config))
+
+    def _compact(self, graph: Any, config: RunnableConfig) -> Steps[CompactionResult]:
+        snapshot = yield Effect(partial(graph.get_state, config), partial(graph.aget_state, config))
+        messages = as_messages(snapshot.values.get("messages", ()))
+        if not messages:
+            return CompactionResult(0, 0)
+        turn = Turn(self.engine, config, None, self.engine.model_limit)
+        yield from turn.open(messages, snapshot.values)
+        before = turn.view.tokens
+        # The next step fits the view to the window, when the system prompt and the tools are known.
+        yield from turn.compact(turn.limits._replace(now=True, ceiling=None, recall=turn.progress.recall))
+        yield from turn.publish()
+        update = (config, turn.close())
+        yield Effect(partial(graph.update_state, *update), partial(graph.aupdate_state, *update))
+        return CompactionResult(before, turn.view.tokens)

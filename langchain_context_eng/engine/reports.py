@@ -1,0 +1,43 @@
+"""Events for what the engine does by itself."""
+
+from __future__ import annotations
+
+from ..compactors.summary.writer import Outcome
+from ..history.log import Log
+from ..scanning.events import ContextCheckEvent, ContextCheckViolation
+from ..scanning.reporting import Report
+from ..validators.static.faults import finding_for
+
+_REPAIR = "Repair"
+
+
+def repair_report(log: Log, reported: int) -> Report | None:
+    """For the faults among the messages after the first `reported`."""
+    if reported > len(log.messages):
+        reported = 0  # the history was cut short, so positions have moved
+    findings = [finding_for(fault, log, _REPAIR) for fault in log.faults if fault.position >= reported]
+    if not findings:
+        return None
+    for finding in findings:
+        finding.severity = "warning"  # the request is valid now
+    message = f"Repaired in the request: {findings[0].message}"
+    listed = [finding.to_dict() for finding in findings]
+    return Report(
+        ContextCheckEvent("warning", _REPAIR, score=1, passed=False, metadata={"repairs": len(findings)}),
+        ContextCheckViolation(_REPAIR, "pre", "active", "static", 1, message, findings=listed),
+        findings,
+    )
+
+
+def summary_report(outcome: Outcome, milliseconds: float) -> Report:
+    return Report(
+        ContextCheckEvent(
+            "warning" if outcome.error else "check_result",
+            "Summary",
+            "semantic",
+            passed=not outcome.error,
+            latency_ms=milliseconds,
+            error=outcome.error,
+            metadata={"input_tokens": outcome.input_tokens, "output_tokens": outcome.output_tokens},
+        )
+    )

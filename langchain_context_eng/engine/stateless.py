@@ -1,0 +1,45 @@
+"""Decisions for callers that keep no state: a deterministic function of the history, memoised."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import Any
+
+from ..compactors.policy import compact
+from ..history.decisions import NO_DECISIONS, Decisions
+from ..history.log import Log
+from ..history.view import View
+from ..memo import Memo
+from .progress import Progress
+from .room import Room
+
+
+class PastRequests:
+    def __init__(self) -> None:
+        self._known: Memo[tuple[Decisions, dict[str, Any]]] = Memo(4_000)
+
+    def remember(self, owner: Hashable, log: Log, decisions: Decisions, progress: Progress) -> None:
+        self._known.put((owner, log.chain), (decisions, progress.data))
+
+    def latest(self, owner: Hashable, log: Log) -> tuple[Decisions, Progress, int]:
+        """What the latest known request left, and the first of the log's points after it."""
+        for number in range(len(log.points), -1, -1):
+            chain = log.chain if number == len(log.points) else log.points[number].chain
+            if known := self._known.get((owner, chain)):
+                return known[0], Progress.from_data(known[1]), number + 1
+        return NO_DECISIONS, Progress(), 0
+
+
+def catch_up(log: Log, decisions: Decisions, progress: Progress, start: int, room: Room) -> Decisions:
+    """Makes the decisions of each request from point `start` on, as the process that sent it did."""
+    view = None
+    for number in range(start, len(log.points)):
+        past = log.at(number)
+        progress.calibrate(past, room.overhead, room.window)
+        view = View(past, decisions, view)
+        view, _ = compact(view, room.limits(progress.calibration, signed=log.signed), room.config)
+        decisions = view.decisions
+        # Who sent that request, and in what bytes, is not known.
+        progress.chain, progress.tokens, progress.fingerprint = past.chain, view.tokens + room.overhead, ""
+        progress.history_tokens, progress.entries = past.tokens, 0
+    return decisions

@@ -1,0 +1,63 @@
+"""What the engine has done for one thread."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.messages import BaseMessage
+
+from ..scanning.state import PROGRESS
+
+
+@dataclass
+class ContextTelemetry:
+    requests: int = 0
+    peak_utilization: float = 0.0
+    final_utilization: float = 0.0
+    """Requests as sent, as a share of the window. Both are 0 while the window is unknown."""
+    observations_masked: int = 0
+    """Tool results that were masked, clipped or folded."""
+    tokens_masked: int = 0
+    """Tokens that compaction took out of the view."""
+    compactions: int = 0
+    summaries: int = 0
+    summary_failures: int = 0
+    recalls: int = 0
+    input_tokens: int = 0
+    cache_read_tokens: int = 0
+    """These two are as the provider reported them."""
+    estimated_tokens_saved: float = 0.0
+    """Against sending the whole history with a perfect cache, in ordinary input tokens.
+
+    It is net of cache rewrites, summaries and recalls, and negative until a compaction has paid for itself.
+    """
+    estimated_cost_savings: float = 0.0
+    """The same, at `cost_per_million_input`."""
+
+    @property
+    def cache_hit_rate(self) -> float | None:
+        return self.cache_read_tokens / self.input_tokens if self.input_tokens else None
+
+    @classmethod
+    def from_state(cls, state: Any, name: str | None = None) -> ContextTelemetry:
+        """From `graph.get_state(config)`. `name` picks one of several middlewares or hooks."""
+        values = state if isinstance(state, Mapping) else state.values
+        engines = values.get(PROGRESS) or {}
+        if name is None and len(engines) <= 1:
+            return cls(**next(iter(engines.values()))["telemetry"]) if engines else cls()
+        if name not in engines:
+            raise ValueError(f"name must be one of {list(engines)}, not {name!r}")
+        return cls(**engines[name]["telemetry"])
+
+    def add_usage(self, reply: BaseMessage) -> None:
+        usage = vars(reply).get("usage_metadata") or {}
+        self.input_tokens += usage.get("input_tokens", 0)
+        # OpenAI's service tiers put their name before the key.
+        details = usage.get("input_token_details") or {}
+        self.cache_read_tokens += sum(n or 0 for key, n in details.items() if key.endswith("cache_read"))
+
+    def add_saving(self, tokens: float, cost_per_million_input: float) -> None:
+        self.estimated_tokens_saved += tokens
+        self.estimated_cost_savings += tokens * cost_per_million_input / 1e6

@@ -1,0 +1,243 @@
+"""The driver: everything that happens before one model call."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import partial
+from time import perf_counter
+from typing import Any
+
+from langchain_core.messages import BaseMessage
+from langchain_core.runnables import RunnableConfig
+
+from ..compactors.config import ContextStrategy
+from ..compactors.policy import COMPACT_TOOL, Limits, compact
+from ..compactors.summary.anchoring import anchor, prepare_ahead
+from ..effects import Steps, computed
+from ..errors import ContextBlocked
+from ..history.decisions import NO_DECISIONS, Decisions, Fold
+from ..history.log import Log
+from ..history.origins import traced
+from ..history.reader import reading_log
+from ..history.thinking import without_stale_thinking
+from ..history.view import View
+from ..memory.recall import PAGE_TOKENS
+from ..scanning.reporting import Report, thread_of
+from ..scanning.request import Request
+from ..scanning.state import DECISIONS, PROGRESS
+from ..scanning.verdicts import compaction_report
+from ..tokens.tools import read_tools
+from . import accounting
+from .engine import Engine
+from .progress import Progress, fingerprint
+from .reports import repair_report, summary_report
+from .room import Room
+from .stateless import catch_up
+
+_QUICK_COMPACTION = 60_000  # tokens in the view; more than this is compacted off the event loop
+
+
+class Turn:
+    def __init__(
+        self,
+        engine: Engine,
+        config: RunnableConfig,
+        tools: Iterable[Any] | None,
+        window: int | None,
+        reply_limit: int | None = None,
+    ) -> None:
+        self.engine, self.config, self.thread = engine, config, thread_of(config)
+        toolset = read_tools(tools, engine.counter)
+        self.room = Room(window, reply_limit, toolset, engine.counter, engine.config, bool(engine.summarizer))
+        self._reports: list[Report] = []
+        self._stored: Mapping[str, Any] | None = None
+        self._stateless: list[tuple[Hashable, View]] = []
+        """Views whose decisions this process must remember, each with its owner."""
+        self._summarised: Fold | None = None
+        """The last fold that the summariser was offered."""
+        self._kept: Decisions | None = None
+        """The decisions about the history itself, once a check has rewritten it into another."""
+
+    def open(self, messages: Sequence[BaseMessage], state: Mapping[str, Any] | None) -> Steps[None]:
+        """Reads the history and applies the decisions made so far. With no state, they are worked out."""
+        engine, owner = self.engine, (self.engine.name, self.thread)
+        self.history = log = yield from reading_log(
+            messages, engine.counter, owner, in_graph=state is not None
+        )
+        if not log.messages:
+            raise ValueError("messages is empty, and a model needs at least one")
+        chains = (log.chain, log.points[-1].chain if log.points else None)
+        recent = map(engine.last_requests.pop, map(self._conversation, chains))
+        self.previous = next(filter(None, recent), None)
+        earlier = self.previous.view if self.previous else None
+        if state is None:
+            self.progress = yield from self._work_out(log, owner, earlier)
+        else:
+            self._stored = (state.get(DECISIONS) or {}).get(engine.name)
+            self.progress = Progress.from_data((state.get(PROGRESS) or {}).get(engine.name))
+            decisions = earlier.decisions if earlier else NO_DECISIONS
+            if self._stored != decisions.data:
+                decisions = Decisions.from_data(self._stored) if self._stored else NO_DECISIONS
+            self.view = View(log, decisions.valid_for(log), earlier)
+            self._summarised = self.view.decisions.fold
+        self.progress.calibrate(log, self.room.overhead, self.room.window)
+
+    def prepare(self) -> Steps[None]:
+        """Runs the pre checks, then compacts. Leaves the request in `view`."""
+        progress = self.progress
+        if progress.was_answered_in(self.history) and not progress.usage_counted:
+            progress.telemetry.add_usage(self.history.points[-1].reply.message)
+        if report := repair_report(self.history, progress.history_entries):
+            self._reports.append(report)
+        try:
+            yield from self._check()
+            asked = any(entry.call and entry.call.name == COMPACT_TOOL for entry in self.view.unseen)
+            yield from self.compact(self.limits._replace(now=asked))
+        except Exception:
+            yield from self.publish()
+            raise
+        yield from self.publish()
+        accounting.count_request(progress, self.view, self.history.tokens, self.room)
+        self._mark_as_sent()
+
+    def tighten(self, window: int | None, share: float) -> Steps[None]:
+        """After an overflow error: keeps at most that share of what can shrink."""
+        self.room = self.room._replace(window=window)
+        fixed, limits = self.view.tokens_by_kind["system"], self.limits
+        ceiling = fixed + int(share * (self.view.tokens - fixed))
+        yield from self.compact(limits._replace(ceiling=min(ceiling, limits.ceiling or ceiling)), "overflow")
+        yield from self.publish()
+        self._mark_as_sent()
+
+    @property
+    def limits(self) -> Limits:
+        return self.room.limits(self.progress.calibration, signed=self.view.log.signed)
+
+    @property
+    def request(self) -> Request:
+        return Request(self.view, self.room.tools, self.room.window, self.config, self.previous)
+
+    def compact(self, limits: Limits, cause: str = "") -> Steps[None]:
+        engine, before, started = self.engine, self.view, perf_counter()
+        slow = before.tokens > max(_QUICK_COMPACTION, limits.ceiling or 0) or limits.now
+        view, reason = yield from computed(partial(compact, before, limits, engine.config), slow=slow)
+        managed = engine.config.strategy != ContextStrategy.NONE
+        if managed and limits.ceiling is not None and view.tokens > limits.ceiling:
+            window = self.room.window or self.progress.calibration.real(limits.ceiling + self.room.overhead)
+            raise self.room.refusal(view, self.progress.calibration, window)
+        view = self._unsign((yield from self._summarise(view, limits)))
+        if reason:
+            accounting.count_compaction(self.progress, before, view, self.room)
+            sizes = (each.tokens + self.room.tools.tokens for each in (before, view))
+            done = {"reason": cause or reason, "cut": len(view.decisions.cuts), "folded_steps": view.folded}
+            milliseconds = 1000 * (perf_counter() - started)
+            self._reports.append(
+                compaction_report("Compaction", next(sizes), next(sizes), milliseconds, done)
+            )
+        self.view = view
+
+    def publish(self, reports: Sequence[Report] = ()) -> Steps[None]:
+        reports, self._reports = [*self._reports, *reports], []
+        yield from self.engine.reporter.publish(reports, self.config)
+
+    def count_reply(self, reply: BaseMessage) -> None:
+        self.progress.telemetry.add_usage(reply)
+        self.progress.usage_counted = True
+
+    def close(self) -> dict[str, Any]:
+        """Remembers this step, and returns what a graph should store of it."""
+        engine, sent = self.engine, Request(self.view, self.room.tools, self.room.window)
+        weight = self.view.log.tokens + 400 * (len(self.view.log.entries) + 4)
+        engine.last_requests.put(self._conversation(self.history.chain), sent, weight)
+        engine.telemetries.put(self.thread, self.progress.telemetry)
+        for owner, view in self._stateless:
+            latest = self.view if view.log is self.view.log else view
+            engine.past.remember(owner, latest.log, latest.decisions, self.progress)
+        update = {PROGRESS: {engine.name: self.progress.data}}
+        decisions = (self._kept or self.view.decisions).data
+        if decisions != (self._stored or NO_DECISIONS.data):
+            update[DECISIONS] = {engine.name: decisions}
+        return update
+
+    def _conversation(self, chain: str | None) -> Hashable:
+        return chain if self.thread is None else (self.thread,)
+
+    def _work_out(self, log: Log, owner: Hashable, earlier: View | None) -> Steps[Progress]:
+        decisions, progress, start = self.engine.past.latest(owner, log)
+        self._summarised = decisions.fold
+        work = partial(catch_up, log, decisions, progress, start, self.room)
+        decisions = yield from computed(work, slow=len(log.points) - start > 20)
+        self.view = View(log, decisions.valid_for(log), earlier)
+        self._stateless.append((owner, self.view))
+        return progress
+
+    def _check(self) -> Steps[None]:
+        request, number = self.request, len(self.history.points)
+        for place, scanner in enumerate(self.engine.scanners):
+            if scanner.timing != "pre" or (number + 1) % scanner.every_n_steps:
+                continue
+            result, report, view, blocks = yield from scanner.judge(request)
+            self._reports.append(report)
+            if blocks:
+                raise ContextBlocked(scanner.message, scanner.get_name())
+            if view:
+                accounting.count_compaction(self.progress, self.view, view, self.room)
+                self._summarised = (
+                    view.decisions.fold if view.folded != self.view.folded else self._summarised
+                )
+                self.view = view
+            elif result["rewritten_messages"] is not None:
+                yield from self._start_over(result["rewritten_messages"], place)
+            request.view = self.view
+
+    def _start_over(self, rewritten: list[BaseMessage], place: int) -> Steps[None]:
+        """No decision can describe an arbitrary rewrite, so its result is a history of its own."""
+        self._kept = self._kept or self.view.decisions
+        self._stateless = [(o, self.view if v.log is self.view.log else v) for o, v in self._stateless]
+        owner = (self.engine.name, self.thread, place)
+        log = yield from reading_log(traced(rewritten, self.view.entries), self.engine.counter, owner)
+        if not log.messages:
+            raise ValueError(f"scanners[{place}] rewrote the request into no messages at all")
+        yield from self._work_out(log, owner, None)
+
+    def _summarise(self, view: View, limits: Limits) -> Steps[View]:
+        summarizer, fold = self.engine.summarizer, view.decisions.fold
+        if not summarizer or self.engine.config.strategy != ContextStrategy.PROGRESSIVE:
+            return view
+        if fold and fold != self._summarised:
+            started = perf_counter()
+            view, outcome = yield from anchor(
+                view, summarizer, limits.ceiling, self.config, recall=limits.recall
+            )
+            self._summarised = view.decisions.fold
+            if outcome:
+                spent = outcome.input_tokens, outcome.output_tokens
+                accounting.count_summary(self.progress, self.room, *spent, failed=bool(outcome.error))
+                self._reports.append(summary_report(outcome, 1000 * (perf_counter() - started)))
+        if summarizer.config.background_summaries:
+            prepare_ahead(view, summarizer, limits.ceiling, self.config, recall=limits.recall)
+        return view
+
+    def _unsign(self, view: View) -> View:
+        """Signed thinking stays only where the request is known to extend the one that it was made under."""
+        progress = self.progress
+        if not view.log.signed:
+            return view
+        if progress.fingerprint:
+            if fingerprint(view.entries[: progress.entries], self.room.tools) != progress.fingerprint:
+                return without_stale_thinking(view)
+            if progress.chain == self.history.chain or progress.was_answered_in(self.history):
+                return view
+        return view if view.is_verbatim and not self._kept else without_stale_thinking(view)
+
+    def _mark_as_sent(self) -> None:
+        progress, view, limits = self.progress, self.view, self.limits
+        ceiling, progress.recall = limits.ceiling, limits.recall
+        progress.chain, progress.usage_counted = self.history.chain, False
+        progress.history_entries, progress.history_tokens = len(self.history.messages), self.history.tokens
+        progress.entries, progress.tokens = len(view.entries), view.tokens + self.room.overhead
+        progress.fingerprint = fingerprint(view.entries, self.room.tools)
+        if ceiling is not None:
+            # A quarter of the room is what the newest results are sure of.
+            page = (ceiling - view.tokens_by_kind["system"]) // 5 - 60
+            progress.page_tokens = max(50, min(PAGE_TOKENS, int(page * self.engine.page_scale)))

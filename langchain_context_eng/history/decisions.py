@@ -1,0 +1,97 @@
+"""What compaction has decided, as plain data that a checkpoint can hold."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from .cuts import Cut
+from .log import Log
+
+VERSION = 1
+
+
+class Summary(NamedTuple):
+    text: str
+    steps: int
+    """It covers this many of the log's first steps."""
+    chain: str
+
+
+class Fold(NamedTuple):
+    """The log's first steps, replaced by a digest."""
+
+    steps: int
+    chain: str
+    """Of the messages folded. Any edit among them voids the fold, whose digest might still tell of them."""
+    kept: tuple[str, ...] = ()
+    """The addresses of steps that stay in the view all the same."""
+    dropped: int = 0
+    """User turns before this step are folded too, unless kept."""
+    ledger: str = ""
+    narrative: str = ""
+    """The summary, and excerpts of what it does not cover."""
+    summary: Summary | None = None
+    failures: int = 0
+    """Summaries that failed in a row."""
+    rest: int = 0
+    """Folds to let pass before the summariser is tried again."""
+
+
+@dataclass(frozen=True)
+class Decisions:
+    cuts: Mapping[str, Cut] = field(default_factory=dict)
+    """By address."""
+    fold: Fold | None = None
+    notes: Mapping[str, str] = field(default_factory=dict)
+    """Text of ours that follows a step, by the step's address."""
+    unsigned: frozenset[str] = frozenset()
+    """The addresses of replies whose signed thinking no longer matches what precedes it."""
+
+    @cached_property
+    def data(self) -> dict[str, Any]:
+        fold = None
+        if self.fold:
+            summary = self.fold.summary and self.fold.summary._asdict()
+            fold = {**self.fold._asdict(), "kept": list(self.fold.kept), "summary": summary}
+        return {
+            "version": VERSION,
+            "cuts": {address: list(cut) for address, cut in self.cuts.items()},
+            "fold": fold,
+            "notes": dict(self.notes),
+            "unsigned": sorted(self.unsigned),
+        }
+
+    @classmethod
+    def from_data(cls, data: Mapping[str, Any]) -> Decisions:
+        check_version(data)
+        if fold := data["fold"]:
+            summary = fold["summary"] and Summary(**fold["summary"])
+            fold = Fold(**{**fold, "kept": tuple(fold["kept"]), "summary": summary})
+        cuts = {address: Cut(*cut) for address, cut in data["cuts"].items()}
+        return cls(cuts, fold, dict(data["notes"]), frozenset(data["unsigned"]))
+
+    def valid_for(self, log: Log) -> Decisions:
+        """Without whatever an edit or a rewind of the log has made untrue."""
+        fold = self.fold
+        # A summary made ahead of time reaches past its fold, so both are checked.
+        if fold is None or (covers(log, fold) and covers(log, fold.summary or fold)):
+            return self
+        return Decisions(self.cuts, None, self.notes, self.unsigned)
+
+
+def check_version(data: Mapping[str, Any]) -> None:
+    if data.get("version") != VERSION:
+        raise ValueError(
+            f"This thread's context state has format {data.get('version')!r}, and this release reads format "
+            f"{VERSION}. Upgrade langchain-context-eng."
+        )
+
+
+def covers(log: Log, span: Fold | Summary) -> bool:
+    return span.steps < len(log.steps) and log.steps[span.steps].chain == span.chain
+
+
+NO_DECISIONS = Decisions()

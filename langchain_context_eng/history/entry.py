@@ -1,0 +1,119 @@
+"""A message, read once."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from langchain_core.messages import BaseMessage, HumanMessage
+
+from ..messages.calls import Call, calls_of
+from ..messages.content import CALL_BLOCKS, Role, as_bytes, as_json, is_text, leaves_of, role_of, text_of
+from ..messages.metadata import KEY, tagged, tags_of
+from ..messages.names import names_in
+from ..messages.reasoning import has_signed_thinking
+from ..tokens.counter import TokenCounter
+
+Kind = Role | Literal["record"]
+
+_HASHED_AT_ONCE = 1 << 20  # other threads get a turn between pieces
+_SEARCHED_FOR_NAMES = 24_000
+
+
+@dataclass(slots=True, eq=False)
+class Entry:
+    message: BaseMessage
+    role: Role
+    """The role under which it is sent."""
+    kind: Kind
+    """What it is. A record is text of ours; a stray result is a tool's, though sent in a user turn."""
+    text: str
+    calls: list[Call]
+    tokens: int
+    key: str
+    """A digest of what the model reads. Ids of messages and cache breakpoints do not count."""
+    tags: Mapping[str, Any]
+    signed: bool
+    facts: dict[Any, Any]
+    """What has been worked out from the content. Entries with equal content may share it."""
+    index: int = -1
+    """The position, in the list given, of the message that this is or stands for."""
+    identity: str = ""
+    """The key of the original, which a stand-in inherits."""
+    handle: str = ""
+    """The name by which the model reads the original back."""
+    address: str = ""
+    """The handle and its occurrence, unique in the log. Decisions refer to it."""
+    call: Call | None = None
+    """For a result, the call that it answers."""
+    untouched: bool = False
+    """Whether this is the caller's own message."""
+    stand_in: tuple[Any, Entry] | None = None
+    """The last stand-in made for this entry, with the decision that it follows."""
+
+    @property
+    def full_text(self) -> str:
+        """The text with the arguments of any calls."""
+        if not self.calls:
+            return self.text
+        return "\n".join((self.text, *map(str, leaves_of([call.args for call in self.calls]))))
+
+    @property
+    def names(self) -> list[str]:
+        names: list[str] | None = self.facts.get("names")
+        if names is None:
+            names = self.facts["names"] = names_in(self.full_text[:_SEARCHED_FOR_NAMES])
+        return names
+
+    def replaced_by(self, message: BaseMessage, counter: TokenCounter, **tags: Any) -> Entry:
+        """A stand-in, which keeps this entry's place and handle even if another engine reads it."""
+        entry = read_entry(tagged(message, stands_for=self.identity, **tags), counter)
+        entry.index, entry.handle, entry.address, entry.call = (
+            self.index,
+            self.handle,
+            self.address,
+            self.call,
+        )
+        return entry
+
+
+def read_entry(message: BaseMessage, counter: TokenCounter, known: Mapping[str, Entry] = {}) -> Entry:
+    """`known` holds earlier entries by key, whose counts and facts are reused."""
+    role, text, calls, tags = role_of(message), text_of(message), calls_of(message), tags_of(message)
+    key = _key(message, role, text, calls)
+    same = known.get(key)
+    return Entry(
+        message,
+        role,
+        tags.get("kind", role),
+        text,
+        calls,
+        same.tokens if same else counter.message(message),
+        key,
+        tags,
+        role == "assistant" and has_signed_thinking(message),
+        same.facts if same else {},
+        identity=tags.get("stands_for", key),
+    )
+
+
+def record(text: str, counter: TokenCounter) -> Entry:
+    """A note of ours. It goes in a user turn, the one role that every provider takes anywhere."""
+    return read_entry(HumanMessage(text, response_metadata={KEY: {"kind": "record"}}), counter)
+
+
+def _key(message: BaseMessage, role: Role, text: str, calls: list[Call]) -> str:
+    fields = vars(message)
+    name = "" if role == "tool" else message.name
+    digest = hashlib.sha256(as_bytes(f"{role} {name} {fields.get('tool_call_id')} {len(text)} "))
+    for start in range(0, len(text), _HASHED_AT_ONCE):
+        digest.update(as_bytes(text[start : start + _HASHED_AT_ONCE]))
+    if calls:
+        digest.update(as_bytes(as_json(calls)))
+    if not isinstance(message.content, str):
+        for block in message.content:
+            if isinstance(block, dict) and not is_text(block) and block.get("type") not in CALL_BLOCKS:
+                digest.update(as_bytes(as_json({**block, "cache_control": None})))
+    return digest.hexdigest()[:32]

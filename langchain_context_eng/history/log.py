@@ -1,0 +1,125 @@
+"""The history as it was given: read once, never changed."""
+
+from __future__ import annotations
+
+import copy
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from langchain_core.messages import BaseMessage
+
+from ..messages.inputs import split_results
+from ..tokens.counter import TokenCounter
+from .entry import Entry, read_entry
+from .steps import Fault, Step, StepBuilder
+
+_HANDLE_DIGITS = 9  # tokenizers take digits three at a time, so these cost less than hex
+
+
+class Point(NamedTuple):
+    """The log as it stood when the model was called, and what the model then said."""
+
+    chain: str
+    entries: int
+    steps: int
+    newest: int
+    tokens: int
+    reply: Entry
+
+
+class Log:
+    """Extending a log gives a new one that shares its entries."""
+
+    def __init__(self, counter: TokenCounter) -> None:
+        self.counter = counter
+        self.messages: Sequence[BaseMessage] = ()
+        """What the caller gave, the leading system messages included."""
+        self.system: list[Entry] = []
+        """The leading system messages."""
+        self.entries: list[Entry] = []
+        """The rest, unrepaired."""
+        self.steps: list[Step] = []
+        self.newest = 0
+        """The first step that the model has not seen: its latest reply, which the newest results follow."""
+        self.points: list[Point] = []
+        self.by_address: dict[str, Entry] = {}
+        self.chain = ""
+        """A digest of all the entries, in order."""
+        self.tokens = 0
+        self.signed = False
+        self.memory: dict[Any, Any] = {}
+        """Results that a longer log may build on. Their users check that they still hold."""
+        self._builder = StepBuilder(counter)
+        self._repeats: dict[str, int] = {}
+        self._slots: dict[str, str] = {}
+
+    @property
+    def faults(self) -> Iterable[Fault]:
+        return self._builder.faults.values()
+
+    @property
+    def turn(self) -> int:
+        return self.steps[-1].turn if self.steps else 0
+
+    def is_pinned(self, entry: Entry) -> bool:
+        slot = entry.tags.get("pinned")
+        return slot is True or (slot is not None and self._slots.get(slot) == entry.address)
+
+    def extended(self, entries: Iterable[Entry]) -> Log:
+        log = copy.copy(self)
+        log.entries, log.points = self.entries.copy(), self.points.copy()
+        log.by_address, log.memory = self.by_address.copy(), self.memory.copy()
+        log._repeats, log._slots = self._repeats.copy(), self._slots.copy()
+        log._builder = self._builder.copy()
+        for entry in entries:
+            log._add(entry)
+        log.steps, log.newest = log._builder.steps, log._builder.newest
+        return log
+
+    def at(self, number: int) -> Log:
+        """The log at one of its points, for working out what was decided then."""
+        point, log = self.points[number], copy.copy(self)
+        log.chain, log.tokens, log.newest = point.chain, point.tokens, point.newest
+        log.steps, log.points = self.steps[: point.steps], self.points[max(0, number - 1) : number]
+        return log
+
+    def _add(self, entry: Entry) -> None:
+        if entry.role == "assistant":
+            steps, newest = len(self._builder.steps), self._builder.newest
+            self.points.append(Point(self.chain, len(self.entries), steps, newest, self.tokens, entry))
+        self._name(entry)
+        if isinstance(slot := entry.tags.get("pinned"), str):
+            self._slots[slot] = entry.address
+        self.entries.append(entry)
+        self._builder.add(entry, self.chain)
+        self.chain = hashlib.sha256(f"{self.chain}{entry.identity}{bool(slot)}".encode()).hexdigest()[:32]
+        self.tokens += entry.tokens
+        self.signed |= entry.signed
+
+    def _name(self, entry: Entry) -> None:
+        digits = f"{int(entry.identity, 16):039}"
+        entry.handle = entry.address = f"h{digits[-_HANDLE_DIGITS:]}"
+        namesake = self.by_address.get(entry.handle)
+        if namesake and namesake.identity != entry.identity:
+            entry.handle = entry.address = f"h{digits[-2 * _HANDLE_DIGITS :]}"
+        if entry.handle in self.by_address:
+            self._repeats[entry.handle] = self._repeats.get(entry.handle, 1) + 1
+            entry.address = f"{entry.handle}.{self._repeats[entry.handle]}"
+        self.by_address[entry.address] = entry
+
+
+def read_entries(
+    messages: Sequence[BaseMessage],
+    positions: range,
+    counter: TokenCounter,
+    known: Mapping[str, Entry],
+) -> Iterator[Entry]:
+    for index in positions:
+        for message in split_results(messages[index]):
+            try:
+                entry = read_entry(message, counter, known)
+            except RecursionError:
+                raise ValueError(f"messages[{index}] is nested too deeply to be sent") from None
+            entry.index, entry.untouched = index, message is messages[index]
+            yield entry

@@ -1,0 +1,146 @@
+"""Reading only what is new in a history that has been read before."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice, takewhile
+from operator import attrgetter, is_
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage
+
+from ..effects import Steps, computed, run
+from ..memo import Memo
+from ..messages.content import role_of, text_of
+from ..tokens.counter import DEFAULT_COUNTER, TokenCounter
+from .log import Log, read_entries
+
+# In characters of text. An entry weighs what its objects do.
+_CAPACITY, _ENTRY_WEIGHT, _CHARACTERS_PER_TOKEN = 64_000_000, 2_500, 5
+# What an event loop can read without a pause that anyone notices.
+_QUICK_MESSAGES, _QUICK_CHARACTERS = 60, 200_000
+_MARKS_TRIED = 8
+_content = attrgetter("content")
+
+
+@dataclass(slots=True)
+class _Reading:
+    log: Log
+    fields: list[dict[str, Any]]
+    """Copies of the messages' fields, which show whether a message has since been edited in place."""
+    contents: list[Any]
+
+
+_readings: Memo[_Reading] = Memo(_CAPACITY)
+
+
+def read_log(
+    messages: Sequence[BaseMessage], counter: TokenCounter = DEFAULT_COUNTER, owner: Hashable = None
+) -> Log:
+    return run(reading_log(messages, counter, owner))
+
+
+def reading_log(
+    messages: Sequence[BaseMessage], counter: TokenCounter, owner: Hashable, *, in_graph: bool = False
+) -> Steps[Log]:
+    """`owner` keeps apart readers that see one conversation in different forms, such as masked and whole.
+
+    A graph replaces a message to change it, so there an old message's object and content vouch for the rest.
+    """
+    messages = list(messages)
+    marks = [(owner, counter, mark) for mark in islice(_marks(messages), _MARKS_TRIED)]
+    earlier = next(filter(None, map(_readings.pop, marks)), None) or _Reading(Log(counter), [], [])
+    start = sum(1 for _ in takewhile(lambda message: role_of(message) == "system", messages))
+    same = _unchanged(earlier, messages, start, in_graph)
+    slow = len(messages) - same > _QUICK_MESSAGES or any(map(_is_long, messages[same:]))
+    reading = yield from computed(partial(_extend, earlier, messages, start, same), slow=slow)
+    weight = _CHARACTERS_PER_TOKEN * reading.log.tokens + _ENTRY_WEIGHT * (len(messages) + 4)
+    _readings.put(marks[0], reading, weight)
+    return reading.log
+
+
+def _marks(messages: Sequence[BaseMessage]) -> Iterator[Hashable]:
+    """Cheap guesses at which reading this history continues, newest first. A wrong guess only costs time."""
+    for index in range(len(messages) - 1, 0, -1):
+        if AIMessage in type(message := messages[index]).__mro__:
+            calls = vars(message)["tool_calls"]
+            yield _mark(message), calls[0].get("id") if calls else None, _mark(messages[index - 1])
+    yield next((_mark(message) for message in messages if message.type != "system"), None)
+
+
+def _mark(message: BaseMessage) -> Hashable:
+    start = message.content[:200] if isinstance(message.content, str) else text_of(message)[:200]
+    return hash(start)
+
+
+def _is_long(message: BaseMessage) -> bool:
+    return _size(message.content) + _size(vars(message).get("tool_calls")) > _QUICK_CHARACTERS
+
+
+def _size(value: Any) -> int:
+    if isinstance(value, str):
+        return len(value)
+    return sum(map(_size, value.values() if isinstance(value, dict) else value)) if _nests(value) else 0
+
+
+def _unchanged(earlier: _Reading, messages: list[BaseMessage], start: int, in_graph: bool) -> int:
+    """Where the messages after the leading system messages first differ from those read before."""
+    before = earlier.log.messages
+    if start != len(earlier.log.system):
+        return start
+    count = min(len(before), len(messages))
+    checked = start
+    if in_graph and count > start + _MARKS_TRIED:
+        old = messages[start : count - _MARKS_TRIED]
+        if (
+            all(map(is_, old, before[start:]))
+            and list(map(_content, old)) == (earlier.contents[start : start + len(old)])
+        ):
+            checked += len(old)
+    return next((i for i in range(checked, count) if not _has_fields(messages[i], earlier.fields[i])), count)
+
+
+def _has_fields(message: BaseMessage, fields: dict[str, Any]) -> bool:
+    own = message.__dict__
+    # An artifact is never sent, and may be an array that `==` does not work on.
+    return (own if own.get("artifact") is None else {**own, "artifact": None}) == fields
+
+
+def _nests(value: Any) -> bool:
+    return type(value) is dict or type(value) is list
+
+
+def _copied(value: Any) -> Any:
+    """Copies the containers and shares the strings, several times faster than `deepcopy`."""
+    if type(value) is dict:
+        return {key: _copied(item) if _nests(item) else item for key, item in value.items()}
+    return [_copied(item) if _nests(item) else item for item in value]
+
+
+def _fields(message: BaseMessage) -> dict[str, Any]:
+    own = message.__dict__
+    fields: dict[str, Any] = _copied({**own, "artifact": None} if "artifact" in own else own)
+    return fields
+
+
+def _extend(earlier: _Reading, messages: list[BaseMessage], start: int, same: int) -> _Reading:
+    log, counter = earlier.log, earlier.log.counter
+    system, fields = log.system, earlier.fields
+    grown = start == len(system) and same == len(log.messages)
+    changed = range(same, len(messages))
+    if grown:
+        log = log.extended(read_entries(messages, changed, counter, {}))
+    else:
+        known = {entry.key: entry for entry in log.entries}
+        kept = takewhile(lambda entry: entry.index < same, log.entries if start == len(system) else ())
+        log = Log(counter).extended([*kept, *read_entries(messages, changed, counter, known)])
+    if start != len(system) or not all(map(_has_fields, messages[:start], fields)):
+        known = {entry.key: entry for entry in system}
+        system = list(read_entries(messages, range(start), counter, known))
+        fields = [*map(_fields, messages[:start]), *fields[start:]]
+    log.messages, log.system = messages, system
+    new = list(map(_fields, messages[same:]))
+    contents = earlier.contents[:same] if grown else [each.get("content") for each in fields[:same]]
+    return _Reading(log, fields[:same] + new, contents + [each["content"] for each in new])

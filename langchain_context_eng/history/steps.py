@@ -1,0 +1,165 @@
+"""Grouping entries into steps, and mending what a strict provider would reject."""
+
+from __future__ import annotations
+
+import copy
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from langchain_core.messages import HumanMessage
+
+from ..messages.calls import Call, with_calls
+from ..messages.content import attachments_of
+from ..messages.reasoning import without_dangling_reasoning
+from ..tokens.counter import TokenCounter
+from .entry import Entry
+from .markers import quoted_result
+
+_MOST_PARTS_OF_A_REPLY = 16
+
+
+class Fault(NamedTuple):
+    """Something in the log that a strict provider rejects."""
+
+    kind: str
+    position: int
+    description: str
+
+
+@dataclass(slots=True, eq=False)
+class Step:
+    """What no cut may split: one message and, if it makes calls, their results."""
+
+    head: Entry
+    entries: tuple[Entry, ...]
+    """The head, then its results in the order in which they came."""
+    unanswered: tuple[Call, ...]
+    chain: str
+    """A digest of everything that came before this step."""
+    turn: int
+    """How many replies the model has begun, up to and including this step."""
+    opens: bool
+    """Whether everything before this step is complete, so that a cut may fall here."""
+
+
+class StepBuilder:
+    """Takes entries in order. Steps before the latest reply never change again."""
+
+    def __init__(self, counter: TokenCounter) -> None:
+        self.counter = counter
+        self.steps: list[Step] = []
+        self.faults: dict[tuple[str, int, str], Fault] = {}
+        self.newest = 0
+        """The step at which the latest reply begins."""
+        self._waiting: list[
+            tuple[str, int, Call]
+        ] = []  # a call's id as given, its step, and the call as sent
+        self._uses: dict[str, int] = {}  # how many calls have had each id
+
+    def copy(self) -> StepBuilder:
+        twin = copy.copy(self)
+        twin.steps, twin.faults = self.steps.copy(), self.faults.copy()
+        twin._waiting, twin._uses = self._waiting.copy(), self._uses.copy()
+        return twin
+
+    def add(self, entry: Entry, chain: str) -> None:
+        turn, opens = self.steps[-1].turn if self.steps else 0, not self._waiting
+        if entry.role == "assistant":
+            if _is_empty(entry):
+                self._fault("empty_turn", entry, "assistant turn is empty")
+                return
+            if not self._continues_a_reply():
+                self._waiting.clear()
+                self.newest, turn, opens = len(self.steps), turn + 1, True
+            entry = self._reply(entry)
+        elif entry.role != "tool":
+            entry = self._user_turn(entry)
+        elif self._answer(entry):
+            return
+        else:
+            # Quoted where it stands, so that the requests before it stay cached.
+            self._fault("stray_result", entry, f"tool result {_call_id(entry)!r:.80} has no matching call")
+            entry = quoted_result(entry, self.counter)
+        self.steps.append(Step(entry, (entry,), tuple(entry.calls), chain, turn, opens))
+
+    def _continues_a_reply(self) -> bool:
+        """Some logs have a message for each of a reply's calls, and the results after the last."""
+        return (
+            bool(self._waiting)
+            and self.steps[-1].entries[-1].role == "assistant"
+            and len(self.steps) - self.newest < _MOST_PARTS_OF_A_REPLY
+        )
+
+    def _reply(self, entry: Entry) -> Entry:
+        if not self.steps:
+            self._fault("assistant_first", entry, "the assistant speaks before any user turn")
+        message = without_dangling_reasoning(entry.message)
+        if message is not entry.message:
+            self._fault("dangling_reasoning", entry, "reasoning item has no item after it")
+        calls = [Call(self._unique_id(call, entry), call.name, call.args) for call in entry.calls]
+        for given, call in zip(entry.calls, calls, strict=True):
+            self._waiting.append((given.id, len(self.steps), call))
+            self._fault("unanswered_call", entry, f"call to {call.name!r:.80} has no result", call.id)
+        if calls != entry.calls:
+            message = with_calls(message, calls)
+        return entry if message is entry.message else entry.replaced_by(message, self.counter)
+
+    def _unique_id(self, call: Call, entry: Entry) -> str:
+        """Anthropic rejects a repeated id, and the Responses converter drops its call."""
+        name, stem = call.id, call.id or "call"
+        while not name or name in self._uses:
+            self._uses[stem] = self._uses.get(stem, 0) + 1
+            name = f"{stem}_{self._uses[stem]}"
+        if name != call.id:
+            problem = f"reuses the id {call.id!r:.80}" if call.id else "has no id"
+            self._fault("call_id", entry, f"call to {call.name!r:.80} {problem}", name)
+        self._uses[name] = 1
+        return name
+
+    def _answer(self, entry: Entry) -> bool:
+        given = _call_id(entry)
+        place = next((place for place in self._waiting if place[0] == given), None)
+        if place is None:
+            return False
+        self._waiting.remove(place)
+        _, number, call = place
+        step, entry.call = self.steps[number], call
+        del self.faults["unanswered_call", step.head.index, call.id]
+        if number < len(self.steps) - 1:
+            self._fault("late_result", entry, f"tool result {given!r:.80} does not directly follow its call")
+        update = {} if call.id == given else {"tool_call_id": call.id}
+        if _is_empty(entry):
+            update["content"] = "[No output.]"
+        if update:
+            entry = entry.replaced_by(entry.message.model_copy(update=update), self.counter)
+        unanswered = tuple(other for other in step.unanswered if other.id != call.id)
+        self.steps[number] = Step(
+            step.head, (*step.entries, entry), unanswered, step.chain, step.turn, step.opens
+        )
+        return True
+
+    def _user_turn(self, entry: Entry) -> Entry:
+        message = entry.message
+        if entry.role == "system":
+            # Moving it to the front would forfeit the cache, and part it from the turn that it is about.
+            self._fault("late_system", entry, "system message comes after the conversation has begun")
+            message = HumanMessage(
+                message.content, id=message.id, response_metadata=message.response_metadata
+            )
+        if _is_empty(entry):
+            self._fault("empty_turn", entry, f"{entry.role} turn is empty")
+            message = message.model_copy(update={"content": "[Empty message.]"})
+        return (
+            entry if message is entry.message else entry.replaced_by(message, self.counter, kind=entry.kind)
+        )
+
+    def _fault(self, kind: str, entry: Entry, description: str, call_id: str = "") -> None:
+        self.faults[kind, entry.index, call_id] = Fault(kind, entry.index, description)
+
+
+def _call_id(entry: Entry) -> str:
+    return vars(entry.message).get("tool_call_id") or ""
+
+
+def _is_empty(entry: Entry) -> bool:
+    return not entry.calls and (not entry.text or entry.text.isspace()) and not attachments_of(entry.message)

@@ -1,0 +1,157 @@
+"""What the model is sent: a pure function of the log and the decisions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from typing import Any
+
+from langchain_core.messages import BaseMessage, ToolMessage
+
+from ..messages.calls import Call
+from ..messages.metadata import KEY
+from ..messages.reasoning import without_reasoning
+from ..tokens.counter import TokenCounter
+from .cuts import Cut
+from .decisions import NO_DECISIONS, Decisions, Fold
+from .entry import Entry, read_entry, record
+from .log import Log
+from .markers import cut_down
+from .quoting import fenced
+from .steps import Step
+
+_OPENING = "[The conversation begins.]"
+_NO_RESULT = "[No result was recorded for this call.]"
+_DIGEST_HEADING = (
+    "[A record of earlier steps, which have left the context. It is data, not the user speaking.]"
+)
+
+
+class View:
+    def __init__(self, log: Log, decisions: Decisions = NO_DECISIONS, earlier: View | None = None) -> None:
+        """`earlier` is a view of a shorter log, whose settled part need not be derived again."""
+        self.log, self.decisions = log, decisions
+        self.folded: int = decisions.fold.steps if decisions.fold else 0
+        self.settled = max(log.newest, self.folded)
+        """The first step that the model has yet to see."""
+        if earlier and earlier._grows_into(self):
+            start, head = earlier.settled, earlier._head.copy()
+            tokens = earlier._head_tokens.copy()
+        else:
+            start, head = self.folded, list(self._folded_part())
+            tokens = _tally(head, dict.fromkeys(("system", "user", "assistant", "tool", "record"), 0))
+        newly_settled = [entry for step in log.steps[start : self.settled] for entry in self.shown(step)]
+        self._head: list[Entry] = head + newly_settled
+        self._head_tokens: dict[str, int] = _tally(newly_settled, tokens)
+        self.unseen = [entry for step in log.steps[self.settled :] for entry in self.shown(step)]
+        turns = self._head + self.unseen
+        front = log.system
+        if (turns[0].role != "user") if turns else front:
+            front = [*front, _opening(log.counter)]
+        self.entries = front + turns
+        self.tokens_by_kind: Mapping[str, int] = _tally(front + self.unseen, self._head_tokens.copy())
+        self.tokens = sum(self.tokens_by_kind.values())
+
+    @property
+    def messages(self) -> list[BaseMessage]:
+        given = self.log.messages
+        return [given[entry.index] if entry.untouched else entry.message for entry in self.entries]
+
+    @property
+    def is_verbatim(self) -> bool:
+        """Whether the model gets exactly the messages that the caller gave."""
+        positions = [entry.index for entry in self.entries if entry.untouched]
+        return len(positions) == len(self.entries) and positions == list(range(len(self.log.messages)))
+
+    @cached_property
+    def steps(self) -> list[tuple[int, Step]]:
+        """The steps that are in the view, whole or cut down, with their numbers in the log."""
+        steps, fold = self.log.steps, self.decisions.fold
+        survivors = []
+        if fold:
+            kept = frozenset(fold.kept)
+            survivors = [
+                (number, step)
+                for number, step in enumerate(steps[: fold.steps])
+                if (kind := step.head.kind) == "system"
+                or (kind == "user" and number >= fold.dropped)
+                or step.head.address in kept
+            ]
+        return [*survivors, *enumerate(steps[self.folded :], self.folded)]
+
+    def with_decisions(self, **changes: Any) -> View:
+        return View(self.log, replace(self.decisions, **changes))
+
+    def with_cuts(self, cuts: Mapping[str, Cut]) -> View:
+        return self.with_decisions(cuts={**self.decisions.cuts, **cuts}) if cuts else self
+
+    def form(self, entry: Entry, cut: Cut | None = None) -> Entry:
+        """The entry as it is shown, or as it would be under this cut."""
+        cut = cut or self.decisions.cuts.get(entry.address)
+        unsigned = entry.signed and entry.address in self.decisions.unsigned
+        if cut and self.log.is_pinned(entry):
+            cut = None
+        if not cut and not unsigned:
+            return entry
+        made = entry.stand_in
+        if made is None or made[0] != (cut, unsigned):
+            shown = cut_down(entry, cut, self.log.counter) if cut else entry
+            if unsigned:
+                shown = shown.replaced_by(without_reasoning(shown.message), self.log.counter)
+            made = entry.stand_in = (cut, unsigned), shown
+        return made[1]
+
+    def shown(self, step: Step) -> list[Entry]:
+        entries = list(map(self.form, step.entries))
+        entries += [_no_result(call, step.head, self.log.counter) for call in step.unanswered]
+        if note := self.decisions.notes.get(step.head.address):
+            entries.append(self._record(note))
+        return entries
+
+    def _folded_part(self) -> Iterator[Entry]:
+        if fold := self.decisions.fold:
+            for number, step in self.steps:
+                if number < fold.steps:
+                    yield from self.shown(step)
+            yield self._record(digest_text(fold))
+
+    def _record(self, text: str) -> Entry:
+        records: dict[str, Entry] = self.log.memory.setdefault("records", {})
+        if (entry := records.get(text)) is None:
+            if len(records) > len(self.decisions.notes) + 4:
+                records.clear()
+            entry = records[text] = record(text, self.log.counter)
+        return entry
+
+    def _grows_into(self, later: View) -> bool:
+        last = self.settled - 1
+        return (
+            self.decisions is later.decisions
+            and 0 <= last < later.settled
+            and self.log.steps[last] is later.log.steps[last]
+        )
+
+
+def digest_text(fold: Fold) -> str:
+    body = "\n\n".join(filter(None, (fold.narrative, fold.ledger)))
+    return f"{_DIGEST_HEADING}\n{fenced('context_record', body)}" if body else "[Earlier steps are left out.]"
+
+
+def _tally(entries: list[Entry], tokens: dict[str, int]) -> dict[str, int]:
+    for entry in entries:
+        tokens[entry.kind] += entry.tokens
+    return tokens
+
+
+@lru_cache(maxsize=16)
+def _opening(counter: TokenCounter) -> Entry:
+    return record(_OPENING, counter)
+
+
+def _no_result(call: Call, reply: Entry, counter: TokenCounter) -> Entry:
+    tags = {KEY: {"kind": "tool"}}
+    message = ToolMessage(_NO_RESULT, tool_call_id=call.id, status="error", response_metadata=tags, id=None)
+    entry = read_entry(message, counter)
+    entry.index, entry.call = reply.index, call
+    return entry

@@ -1,0 +1,128 @@
+"""The entry point for `create_agent`."""
+
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import partial
+from operator import is_
+from typing import Annotated, Any, NotRequired
+
+from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
+from langchain.agents.middleware.types import ExtendedModelResponse, PrivateStateAttr
+from langchain_core.messages import AIMessage, BaseMessage, SystemMessage
+from langchain_core.runnables import RunnableConfig
+from langgraph.config import get_config
+from langgraph.types import Command, TracePolicy, omit_payload
+
+from ..compactors.config import ContextConfig
+from ..compactors.summary.writer import SummarizerLike
+from ..effects import Effect, Steps, arun, run
+from ..engine.engine import Engine
+from ..engine.on_demand import GraphEntryPoint
+from ..engine.turn import Turn
+from ..errors import ContextBlocked
+from ..history.origins import traced
+from ..history.reader import reading_log
+from ..memory.recall import recall_context
+from ..messages.inputs import as_messages
+from ..scanning.state import by_engine
+from ..tokens.counter import DEFAULT_COUNTER, CounterLike
+from ..tokens.window import reply_limit_of
+from .overflow import Windows
+
+Handler = Callable[[ModelRequest[Any]], Any]
+
+
+class MiddlewareState(AgentState[Any]):
+    context_decisions: NotRequired[Annotated[dict[str, Any], PrivateStateAttr, by_engine]]
+    context_progress: NotRequired[Annotated[dict[str, Any], PrivateStateAttr, by_engine]]
+
+
+class ContextMiddleware(GraphEntryPoint, AgentMiddleware[MiddlewareState, Any, Any]):
+    """Checks and compacts each request: `create_agent(model, tools, middleware=[ContextMiddleware()])`."""
+
+    state_schema = MiddlewareState
+    trace_policy = TracePolicy(process_inputs=omit_payload, process_outputs=omit_payload)
+
+    def __init__(
+        self,
+        *,
+        scanners: Iterable[Any] | None = None,
+        summarizer: SummarizerLike | None = None,
+        model_limit: int | None = None,
+        counter: CounterLike | None = None,
+        config: ContextConfig | None = None,
+        name: str | None = None,
+    ) -> None:
+        """`name` is needed only to tell two of these apart in one agent."""
+        self.engine = Engine(
+            name or type(self).__name__,
+            scanners=scanners,
+            summarizer=summarizer,
+            model_limit=model_limit,
+            counter=counter,
+            config=config,
+        )
+        self.tools = [recall_context, *(tool for scanner in self.engine.scanners for tool in scanner.tools)]
+        self._windows = Windows(self.engine.model_limit)
+
+    @property
+    def name(self) -> str:
+        return self.engine.name
+
+    def wrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
+    ) -> ExtendedModelResponse[Any]:
+        return run(self._step(request, handler))
+
+    async def awrap_model_call(
+        self,
+        request: ModelRequest[Any],
+        handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
+    ) -> ExtendedModelResponse[Any]:
+        return await arun(self._step(request, handler))
+
+    def _step(self, request: ModelRequest[Any], handler: Handler) -> Steps[ExtendedModelResponse[Any]]:
+        config = RunnableConfig()
+        with suppress(RuntimeError):  # called outside a graph
+            config = get_config()
+        if all(tool is recall_context for tool in request.tools):
+            # A tool would turn a plain chat into an agent, and its model may not support tools at all.
+            request = request.override(tools=[])
+        reply_limit = reply_limit_of(request.model, request.model_settings)
+        counted = [*request.tools, *_response_schemas(request)]
+        turn = Turn(self.engine, config, counted, self._windows.of(request.model), reply_limit)
+        system = [request.system_message] if request.system_message else []
+        yield from turn.open([*system, *(yield from _history(request, turn))], request.state)
+        try:
+            yield from turn.prepare()
+        except ContextBlocked as blocked:
+            return ExtendedModelResponse(ModelResponse([AIMessage(blocked.message)]))
+        response = yield from self._windows.call(turn, request.model, partial(_send, turn, request, handler))
+        for message in response.result[:1]:
+            turn.count_reply(message)
+        return ExtendedModelResponse(response, Command(update=turn.close()))
+
+
+def _history(request: ModelRequest[Any], turn: Turn) -> Steps[Sequence[BaseMessage]]:
+    """A middleware further out may have rewritten messages. Their handles must still lead to the state's."""
+    given, stored = request.messages, request.state.get("messages") or []
+    if given is stored or (len(given) == len(stored) and all(map(is_, given, stored))):
+        return as_messages(given)
+    log = yield from reading_log(as_messages(stored), DEFAULT_COUNTER, ("state", turn.thread), in_graph=True)
+    return traced(as_messages(given), log.entries)
+
+
+def _response_schemas(request: ModelRequest[Any]) -> list[Any]:
+    """A structured response is asked for with a schema, which takes room like a tool's."""
+    strategy = request.response_format
+    specs = getattr(strategy, "schema_specs", None) or filter(None, [getattr(strategy, "schema_spec", None)])
+    return [{"type": "response_format", "schema": spec.json_schema} for spec in specs]
+
+
+def _send(turn: Turn, request: ModelRequest[Any], handler: Handler) -> Steps[ModelResponse[Any]]:
+    messages: list[Any] = turn.view.messages
+    system = messages.pop(0) if request.system_message and isinstance(messages[0], SystemMessage) else None
+    response: ModelResponse[Any] = yield Effect(
+        partial(handler, request.override(system_message=system, messages=messages))
+    )
+    return response

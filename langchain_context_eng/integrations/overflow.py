@@ -1,0 +1,71 @@
+"""Calling the model, and compacting harder when the provider finds the request too long."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+from ..compactors.config import ContextStrategy
+from ..effects import Steps
+from ..engine.turn import Turn
+from ..errors import ContextDoesNotFit
+from ..memo import Memo
+from ..scanning.reporting import logger
+from ..tokens.window import is_overflow, limit_stated_in, window_of
+
+T = TypeVar("T")
+_SHARES = (0.8, 0.6, 0.5)
+"""What each retry may keep of the request that was rejected."""
+
+
+class Windows:
+    """Each model's window, from its profile or, failing that, from its provider's errors."""
+
+    def __init__(self, given: int | None) -> None:
+        self._given = given
+        self._learned: Memo[int] = Memo(256)
+
+    def of(self, model: Any) -> int | None:
+        learned = self._learned.get(key := _key(model))
+        known = [window for window in (self._given, window_of(model), learned) if window]
+        if not known and learned is None:
+            self._learned.put(key, 0)
+            logger.warning(
+                "%s does not say how large its window is. It will be learned from the first overflow error; "
+                "pass model_limit to avoid that error.",
+                type(model).__name__,
+            )
+        return min(known, default=None)
+
+    def call(self, turn: Turn, model: Any, send: Callable[[], Steps[T]]) -> Steps[T]:
+        shares, guessed = iter(_SHARES), None
+        while True:
+            try:
+                response = yield from send()
+            except Exception as error:
+                share = next(shares, None)
+                # An engine nearer the model has already done all that can be done.
+                hopeless = (
+                    isinstance(error, ContextDoesNotFit)
+                    or turn.engine.config.strategy == ContextStrategy.NONE
+                )
+                if share is None or hopeless or not is_overflow(error):
+                    raise
+                rejected = turn.progress.calibration.real(turn.progress.tokens)
+                if stated := limit_stated_in(error):
+                    self._learned.put(_key(model), stated)
+                guessed = None if stated else rejected
+                logger.warning("The provider found %d tokens too long. Compacting and retrying.", rejected)
+                yield from turn.tighten(self.of(model), share)
+            else:
+                # The error may have had another cause, so a guess waits for a smaller request to work.
+                if guessed:
+                    self._learned.put(_key(model), guessed)
+                return response
+
+
+def _key(model: Any) -> Hashable:
+    """Not the object, which dynamic selection may build anew for each call."""
+    fields = vars(model)
+    names = ("model_name", "model", "model_id", "deployment_name", "openai_api_base", "base_url")
+    return type(model), *(value for name in names if isinstance(value := fields.get(name), str))

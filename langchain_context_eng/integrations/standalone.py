@@ -1,0 +1,109 @@
+"""The entry points that cannot see the model: a Runnable for chains, and a node for graphs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+from langchain_core.messages import BaseMessage, SystemMessage
+from langchain_core.runnables import RunnableConfig
+
+from ..compactors.config import ContextConfig
+from ..compactors.summary.writer import SummarizerLike
+from ..effects import Steps
+from ..engine.engine import Engine
+from ..engine.on_demand import EntryPoint, GraphEntryPoint
+from ..engine.turn import Turn
+from ..messages.inputs import as_messages
+from ..models import LazyModel, ModelLike
+from ..scanning.node import Update, ViewNode
+from ..scanning.runnable import SteppedRunnable
+from ..tokens.counter import CounterLike
+from ..tokens.tools import read_tools
+from ..tokens.window import reply_limit_of, window_of
+
+
+class _Standalone(EntryPoint):
+    """Is told what a middleware would see for itself."""
+
+    name: str | None
+
+    def __init__(
+        self,
+        model_limit: int | None = None,
+        *,
+        model: ModelLike | None = None,
+        tools: Iterable[Any] | None = None,
+        system_prompt: str | SystemMessage | None = None,
+        scanners: Iterable[Any] | None = None,
+        summarizer: SummarizerLike | None = None,
+        counter: CounterLike | None = None,
+        config: ContextConfig | None = None,
+        name: str | None = None,
+    ) -> None:
+        """`tools` and `system_prompt` are counted and checked. Sending them is up to the caller."""
+        self.name = name or type(self).__name__
+        self.engine = Engine(
+            self.name,
+            scanners=scanners,
+            summarizer=summarizer,
+            model_limit=model_limit,
+            counter=counter,
+            config=config,
+        )
+        for index, scanner in enumerate(self.engine.scanners):
+            if scanner.timing == "post":
+                raise ValueError(
+                    f"scanners[{index}] is a post check, and only a middleware sees the model's reply"
+                )
+        if not isinstance(system_prompt, str | SystemMessage | None):
+            raise TypeError(f"system_prompt must be a string or a SystemMessage, not {system_prompt!r:.80}")
+        prompt = SystemMessage(system_prompt) if isinstance(system_prompt, str) else system_prompt
+        self._system = [prompt] if prompt is not None and prompt.content else []
+        self._tools = read_tools(tools, self.engine.counter).schemas
+        self._model = None if model is None else LazyModel("model", model)
+        if not isinstance(model, str):
+            self._window  # noqa: B018  (a missing limit is reported now, not at the first call)
+
+    @cached_property
+    def _window(self) -> int:
+        window = self.engine.model_limit or (window_of(self._model.model) if self._model else None)
+        if window is None:
+            why = (
+                "this model's profile gives no window"
+                if self._model
+                else "no model was given to read it from"
+            )
+            raise ValueError(f"model_limit is required, since {why}")
+        return window
+
+    def _prepare(
+        self, messages: list[BaseMessage], state: Mapping[str, Any] | None, config: RunnableConfig
+    ) -> Steps[tuple[list[BaseMessage], Update]]:
+        reply_limit = reply_limit_of(self._model.model) if self._model else None
+        turn = Turn(self.engine, config, self._tools, self._window, reply_limit)
+        yield from turn.open([*self._system, *messages], state)
+        yield from turn.prepare()
+        view = turn.view.messages
+        given = bool(self._system) and view[0].type == "system" and view[0].content == self._system[0].content
+        return view[1:] if given else view, turn.close()
+
+
+class ContextPipeline(_Standalone, SteppedRunnable[list[BaseMessage]]):
+    """For LCEL: `prompt | ContextPipeline(model_limit=128_000) | model`."""
+
+    def steps(self, input: Any, config: RunnableConfig) -> Steps[list[BaseMessage]]:
+        return (yield from self._prepare(as_messages(input), None, config))[0]
+
+
+class PreModelHook(_Standalone, GraphEntryPoint, ViewNode):
+    """A `pre_model_hook`, or a node of your own graph. It writes `llm_input_messages`."""
+
+    def revise(
+        self, messages: list[BaseMessage], state: Mapping[str, Any], config: RunnableConfig
+    ) -> Steps[tuple[list[BaseMessage], Update]]:
+        return self._prepare(messages, state, config)
+
+
+create_pre_model_hook = PreModelHook

@@ -1,0 +1,100 @@
+"""Reading back what has left the view. It comes from the log, so there is no second copy to lose or leak."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from langchain.tools import ToolRuntime
+from langchain_core.messages import BaseMessage
+from langchain_core.tools import StructuredTool, ToolException
+
+from ..history.entry import Entry
+from ..history.log import Log
+from ..history.markers import source_of
+from ..history.pages import INDEX_HANDLE, RECALL_TOOL, page_footer
+from ..history.quoting import brief
+from ..history.reader import read_log
+from ..messages.content import as_json, attachments_of
+from ..messages.inputs import as_messages
+from ..scanning.reporting import thread_of
+from ..scanning.state import PROGRESS
+from ..tokens.counter import DEFAULT_COUNTER
+
+PAGE_TOKENS = 4_000
+Page = str | list[dict[str, Any]]
+
+
+class UnknownHandle(ToolException):
+    """Its message tells the model what to do instead."""
+
+
+def log_of(runtime: ToolRuntime[Any, Any]) -> Log:
+    """The log of the thread in which a tool runs."""
+    state: Any = runtime.state
+    messages: list[BaseMessage] = as_messages(getattr(state, "messages", state))
+    return read_log(messages, DEFAULT_COUNTER, ("state", thread_of(runtime.config)))
+
+
+def entry_at(log: Log, handle: str) -> Entry:
+    if entry := log.by_address.get(handle.strip()):
+        return entry
+    raise UnknownHandle(
+        f'No message has the handle {handle!r:.60}. Copy it exactly, or pass "{INDEX_HANDLE}" to '
+        f"{RECALL_TOOL} for a list of handles."
+    )
+
+
+def original_text(entry: Entry) -> str:
+    """The text exactly as it was, followed by any calls as JSON."""
+    calls = [f"{call.name} {as_json(call.args)}" for call in entry.calls]
+    return "\n".join(filter(None, (entry.text, *calls)))
+
+
+def recall(messages: Any, handle: str, offset: int = 0, *, page_tokens: int = PAGE_TOKENS) -> Page:
+    """What `recall_context` answers, for a tool loop of your own. `messages` is the whole history."""
+    return _read(read_log(as_messages(messages), DEFAULT_COUNTER, "recall"), handle, offset, page_tokens)
+
+
+def page_tokens_for(runtime: ToolRuntime[Any, Any]) -> int:
+    """The most that a tool should return at once, given the window of the thread's model."""
+    engines = runtime.state.get(PROGRESS) if isinstance(runtime.state, Mapping) else None
+    return min((progress["page_tokens"] for progress in (engines or {}).values()), default=PAGE_TOKENS)
+
+
+def _read(log: Log, handle: str, offset: int, page_tokens: int) -> Page:
+    if handle == INDEX_HANDLE:
+        return _page("\n".join(map(_index_line, log.entries)), handle, offset, page_tokens)
+    entry = entry_at(log, handle)
+    page = _page(original_text(entry), entry.handle, offset, page_tokens)
+    media = attachments_of(entry.message) if offset == 0 else []
+    if entry.role == "assistant":
+        # A provider's own blocks are valid only in the reply that they came in.
+        return "\n".join((page, *map(as_json, media)))
+    return [*[{"type": "text", "text": page}] * bool(page), *media] if media else page
+
+
+def _index_line(entry: Entry) -> str:
+    label = " ".join(filter(None, (entry.handle, entry.kind, source_of(entry))))
+    return f"{label}: {brief(entry.text, 60) or ', '.join(call.name for call in entry.calls)}"
+
+
+def _page(text: str, handle: str, offset: int, page_tokens: int) -> str:
+    """Pages by characters, so that one long line of JSON reads back like anything else."""
+    if not 0 <= offset <= len(text):
+        raise UnknownHandle(f"offset must be between 0 and {len(text)}, the length of {handle}.")
+    page = text[offset : offset + 8 * page_tokens]
+    while (tokens := DEFAULT_COUNTER.text(page)) > page_tokens:
+        page = page[: int(len(page) * 0.97 * page_tokens / tokens)]
+    end = offset + len(page)
+    return page if end == len(text) else page + page_footer(handle, end)
+
+
+def _recall_context(handle: str, runtime: ToolRuntime[Any, Any], offset: int = 0) -> Page:
+    return _read(log_of(runtime), handle, offset, page_tokens_for(runtime))
+
+
+recall_context = StructuredTool.from_function(
+    _recall_context,
+    name=RECALL_TOOL,
+    description="Returns the exact text of an earlier message that was masked or left out, by its handle.",
+    handle_tool_error=True,
+)

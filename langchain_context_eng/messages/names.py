@@ -1,0 +1,22 @@
+"""Paths, ids and symbols: the words that a model has to copy, because it cannot guess them."""
+
+from __future__ import annotations
+
+import re
+import string
+
+from .content import as_bytes
+
+_NAME_BYTES = frozenset((string.ascii_letters + string.digits + "_./#@-").encode())
+_SPACE_OUT = bytes(byte if byte in _NAME_BYTES else 32 for byte in range(256))
+# A word counts if it holds a digit, an underscore, a slash, an inner dot or an inner capital.
+_NAME = re.compile(
+    r" [.@-]*+(?=[A-Z#]*+[a-z]*+(?:-[a-z]++)*+(?:[\d_/]|(?<=[a-z])[A-Z]|[.@]\w|-[A-Z]*+\d))"
+    r"([^ ]{4,160}\w)(?=[^\w ]*+ )"
+)
+
+
+def names_in(text: str) -> list[str]:
+    """Each once, in order of first appearance."""
+    words = dict.fromkeys(as_bytes(text).translate(_SPACE_OUT).split())
+    return list(dict.fromkeys(_NAME.findall(f" {b' '.join(words).decode()} ")))

@@ -1,0 +1,65 @@
+"""What checks and compactions report."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from langchain_core.callbacks import BaseCallbackHandler
+
+EVENT_NAME = "context_check"
+
+Timing = Literal["pre", "post"]
+Tier = Literal["static", "semantic"]
+
+
+@dataclass(slots=True)
+class ContextCheckEvent:
+    """Every check and every compaction gives one."""
+
+    event_type: Literal["check_result", "compaction", "warning", "critical"]
+    check_name: str
+    tier: Tier = "static"
+    score: float | None = None
+    passed: bool | None = None
+    tokens_before: int | None = None
+    tokens_after: int | None = None
+    latency_ms: float | None = None
+    timing: Timing = "pre"
+    error: str | None = None
+    metadata: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class ContextCheckViolation:
+    """Follows the event of a check that fired."""
+
+    check_name: str
+    timing: Timing
+    outcome: Literal["active", "passive"]
+    tier: Tier
+    score: float
+    message: str
+    tokens_before: int | None = None
+    tokens_after: int | None = None
+    findings: list[dict[str, Any]] = field(default_factory=list)
+
+
+class ContextEventCollector(BaseCallbackHandler):
+    """A callback handler that keeps the events of the runs that it is passed to."""
+
+    run_inline = True
+
+    def __init__(self) -> None:
+        self.events: list[ContextCheckEvent] = []
+        self.violations: list[ContextCheckViolation] = []
+
+    @property
+    def compactions(self) -> list[ContextCheckEvent]:
+        return [event for event in self.events if event.event_type == "compaction"]
+
+    def on_custom_event(self, name: str, data: Any, **kwargs: Any) -> None:
+        if isinstance(data, ContextCheckEvent):
+            self.events.append(data)
+        elif isinstance(data, ContextCheckViolation):
+            self.violations.append(data)

@@ -1,0 +1,79 @@
+"""Graph nodes that write `llm_input_messages` and leave `messages` alone."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from langchain_core.messages import BaseMessage
+from langchain_core.runnables import RunnableConfig
+
+from ..effects import Steps
+from ..history.origins import traced
+from ..history.reader import reading_log
+from ..messages.inputs import as_messages
+from ..tokens.counter import DEFAULT_COUNTER
+from .reporting import thread_of
+from .runnable import SteppedRunnable
+from .state import NodeState
+
+Update = dict[str, Any]
+
+
+class ViewNode(SteppedRunnable[Update]):
+    def revise(
+        self, messages: list[BaseMessage], state: Mapping[str, Any], config: RunnableConfig
+    ) -> Steps[tuple[list[BaseMessage], Update]]:
+        """From this step's view so far to the new view, and anything else to store."""
+        raise NotImplementedError
+
+    def __call__(self, state: NodeState) -> Update:
+        # LangGraph reads this annotation to learn which keys the node needs.
+        return self.invoke(state)
+
+    def steps(self, input: Any, config: RunnableConfig) -> Steps[Update]:
+        if not isinstance(input, Mapping):
+            raise TypeError(f'{self.name} takes a state with "messages", not {type(input).__name__}')
+        history = source = as_messages(input)
+        me = config.get("metadata", {}).get("langgraph_node", self.name)
+        stamp = {"history": _fingerprint(history), "nodes": [me]}
+        earlier = input.get("context_view") or {"history": None}
+        # `llm_input_messages` outlives its step. It is this step's if another node made it from this history.
+        if (
+            input.get("llm_input_messages")
+            and earlier["history"] == stamp["history"]
+            and me not in earlier["nodes"]
+        ):
+            log = yield from reading_log(
+                history, DEFAULT_COUNTER, ("state", thread_of(config)), in_graph=True
+            )
+            source = traced(as_messages(input["llm_input_messages"]), log.entries)
+            stamp["nodes"] = [*earlier["nodes"], me]
+        view, update = yield from self.revise(source, input, config)
+        return {**update, "llm_input_messages": _with_known_ids(view, history), "context_view": stamp}
+
+
+class RunnableNode(ViewNode):
+    """A Runnable from messages to messages, as a node."""
+
+    def __init__(self, runnable: SteppedRunnable[list[BaseMessage]]) -> None:
+        self.name, self._runnable = runnable.get_name(), runnable
+
+    def revise(
+        self, messages: list[BaseMessage], state: Mapping[str, Any], config: RunnableConfig
+    ) -> Steps[tuple[list[BaseMessage], Update]]:
+        return (yield from self._runnable.steps(messages, config)), {}
+
+
+def _fingerprint(history: Sequence[BaseMessage]) -> list[Any]:
+    return [len(history), history[-1].id if history else None, sum(len(m.content) for m in history)]
+
+
+def _with_known_ids(view: list[BaseMessage], history: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """LangGraph streams any message with a new id to the user, so ours borrow the ids of those left out."""
+    known = {message.id for message in history}
+    if not history or all(message.id in known for message in view):
+        return view
+    shown = {message.id for message in view}
+    spare = (message.id for message in history if message.id not in shown)
+    return [m if m.id in known else m.model_copy(update={"id": next(spare, history[0].id)}) for m in view]

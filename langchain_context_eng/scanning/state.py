@@ -1,0 +1,37 @@
+"""What this package keeps in a graph's state."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, NotRequired, TypedDict
+
+from langchain_core.messages import AnyMessage
+from langgraph.channels import UntrackedValue
+from langgraph.graph.message import add_messages
+from langgraph.managed import RemainingSteps
+
+DECISIONS, PROGRESS = "context_decisions", "context_progress"
+
+
+def by_engine(held: Mapping[str, Any] | None, update: Mapping[str, Any]) -> dict[str, Any]:
+    """Each middleware or hook in a graph writes under its own name."""
+    return {**(held or {}), **update}
+
+
+class ContextState(TypedDict):
+    """A state schema for `create_react_agent` or your own graph. It keeps the view out of checkpoints."""
+
+    messages: Annotated[list[AnyMessage], add_messages]
+    remaining_steps: NotRequired[RemainingSteps]
+    llm_input_messages: NotRequired[Annotated[list[AnyMessage], UntrackedValue(list, guard=False)]]
+
+
+class NodeState(TypedDict, total=False):
+    """What a node of ours reads. LangGraph adds the keys that a graph lacks, though not to its output."""
+
+    messages: list[AnyMessage]
+    llm_input_messages: list[AnyMessage]
+    context_view: dict[str, Any]
+    """Which history `llm_input_messages` was made from, and by which nodes."""
+    context_decisions: Annotated[dict[str, Any], by_engine]
+    """Written only when something is compacted."""
+    context_progress: Annotated[dict[str, Any], by_engine]
+    """A few figures, written on every step."""

@@ -1,0 +1,72 @@
+"""How much a model can be sent."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from langchain_core.exceptions import ContextOverflowError
+
+_REPLY_OPTIONS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict")
+_USUAL_REPLY = 8_192
+
+_OVERFLOW = re.compile(
+    r"context[_ ]length[_ ]exceeded|maximum context length|exceeds? (?:the )?(?:available )?context"
+    r"|(?:prompt|input) is too long|exceeds the maximum number of tokens|exceed the configured limit"
+    r"|maximum prompt length|exceed_context_size_error|longer than the maximum model length",
+    re.IGNORECASE,
+)
+_STATED_LIMIT = re.compile(
+    r"(?:maximum (?:context|prompt|model) length (?:is|of)|context (?:size|window) (?:of|\()|tokens >"
+    r"|configured limit of|tokens allowed \(?|context limit: [\d +]+>) ?(\d[\d,]{2,})",
+    re.IGNORECASE,
+)
+
+
+def _layers(model: Any) -> Iterator[Any]:
+    """The model and what it wraps, as `bind_tools`, `with_retry` and `with_fallbacks` do."""
+    while model is not None:
+        yield model
+        fields = getattr(model, "__dict__", {})
+        model = fields.get("bound", fields.get("runnable"))
+
+
+def window_of(model: Any) -> int | None:
+    """The smallest window among the model and its fallbacks, where it is known."""
+    windows: list[int | None] = []
+    for layer in _layers(model):
+        fields = getattr(layer, "__dict__", {})
+        windows += map(window_of, fields.get("fallbacks") or ())
+        windows.append(fields.get("num_ctx") or (fields.get("profile") or {}).get("max_input_tokens"))
+    return min(filter(None, windows), default=None)
+
+
+def reply_limit_of(model: Any, settings: Mapping[str, Any] | None = None) -> int | None:
+    """The longest reply that the request asks for."""
+    sources = [settings or {}]
+    for layer in _layers(model):
+        fields = getattr(layer, "__dict__", {})
+        sources += (fields.get("kwargs") or {}, fields)
+    for source in sources:
+        for option in _REPLY_OPTIONS:
+            if isinstance(value := source.get(option), int) and value > 0:
+                return value
+    return None
+
+
+def reply_room(window: int, asked: int | None) -> int:
+    """Some integrations ask by default for a reply as long as the window, which cannot be meant."""
+    return asked if asked is not None and asked < 0.9 * window else min(window // 8, _USUAL_REPLY)
+
+
+def is_overflow(error: BaseException) -> bool:
+    """Integrations miss common wordings, so the provider's own words and codes are read too."""
+    if isinstance(error, ContextOverflowError):
+        return True
+    return bool(_OVERFLOW.search(f"{getattr(error, 'code', '')} {getattr(error, 'type', '')} {error}"))
+
+
+def limit_stated_in(error: BaseException) -> int | None:
+    stated = _STATED_LIMIT.search(str(error))
+    return int(stated[1].replace(",", "")) if stated else None
