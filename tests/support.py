@@ -27,7 +27,7 @@ ENTRY_POINTS = ("middleware", "hook", "pipeline")
 TASK = "Move the billing service to the new queue."
 RULE = "Never touch anything under legacy/payments."
 HANDLE = re.compile(r"\bh\d{9,18}\b")
-WORDS = "the queue worker reads each invoice and then writes one row to our ledger table before it retries".split()  # noqa: SIM905
+WORDS = re.findall(r"\w+", "the queue worker reads each invoice and then writes one row to our ledger table")
 
 
 class Scripted(BaseChatModel):
@@ -57,7 +57,7 @@ def prose(words, seed=0):
     return " ".join(random.Random(seed).choices(WORDS, k=words))
 
 
-def call(name, id, text="", **args):
+def call(name, id, text="", /, **args):
     return AIMessage(text, tool_calls=[{"name": name, "args": args, "id": id}])
 
 
