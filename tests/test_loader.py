@@ -173,6 +173,11 @@ def test_a_reply_logged_around_a_result_is_one_turn():
     assert [call["id"] for call in messages[0].tool_calls] == ["c1", "c2"]
 
 
+def test_no_log_record_with_a_message_is_skipped():
+    lines = as_lines(*(record(message, type="Turn") for message in ANTHROPIC)).replace("\n", "\r")
+    assert outline(load_conversation(io.BytesIO(lines.encode())).messages) == EXPECTED
+
+
 def test_a_sub_agents_own_log_loads():
     messages = load(
         record(ASK, isSidechain=True, uuid="a"),
@@ -187,6 +192,7 @@ def test_a_sub_agents_own_log_loads():
     [
         {"input_tokens": 10, "cache_read_input_tokens": 90, "output_tokens": 5},
         {"input": 10, "cacheRead": 90, "output": 5},
+        {"input": "10", "cacheRead": 90.0, "cacheWrite": "0", "output": 5},
         {"prompt_tokens": 100, "prompt_tokens_details": {"cached_tokens": 90}, "completion_tokens": 5},
         {"input_tokens": 100, "input_tokens_details": {"cached_tokens": 90}, "output_tokens": 5},
     ],
@@ -219,6 +225,7 @@ def test_a_class_named_in_the_file_is_never_imported():
         (b'[{"role": "user", "parts": []}]', r"\[0\]: no 'content'"),
         (b'[["ro\\nbot", "a"]]', r"\[0\]: unknown role"),
         (b'[["ai", [{"toolUse": {}}]]]', r"\[0\]: 'toolUse' blocks are not supported"),
+        (b'[["ai", [{"type": "tool_use", "id": [1]}]]]', r"\[0\]: a call's 'id' must be a string"),
         (b'{"input": "a"}\n{"input": "b"}', "line 2: a different conversation from the one at line 1"),
         (b'{"input": "a", "tools": [{}]}', r"tools\[0\]: not a tool definition"),
         (b"[" * 101 + b"]" * 101, "line 1: nested too deeply: the limit is 100 levels"),

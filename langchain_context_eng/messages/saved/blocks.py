@@ -44,9 +44,9 @@ def _read_block(part: Any) -> Block:
     kind = expect(block.get("type", ""), str, "a block's 'type'")
     if foreign := _FOREIGN_CALLS.intersection([kind] if kind else block):
         raise LoadError(f"{min(foreign)!r} blocks are not supported; save the messages in OpenAI's format")
+    if kind.strip().lower() in ("text", "input_text", "output_text"):
+        return {**block, "type": "text", "text": expect(block.get("text") or "", str, "a block's 'text'")}
     match block:
-        case {"type": "text" | "input_text" | "output_text"}:
-            return {**block, "type": "text", "text": expect(block.get("text"), str, "a block's 'text'")}
         case {"type": "toolCall"}:  # this and the next two are pi's
             call = {"id": block.get("id"), "name": block.get("name"), "input": block.get("arguments") or {}}
             return {"type": "tool_use", **call}

@@ -14,7 +14,7 @@ _OUTPUT_ITEMS = ("_call", "reasoning", "mcp_list_tools", "mcp_approval_request")
 
 def is_log_line(value: Any) -> bool:
     """Claude Code and pi wrap each message in a record, among records of other kinds."""
-    return isinstance(value, dict) and value.get("type") in _LOG_TURNS and "message" in value
+    return isinstance(value, dict) and isinstance(value.get("message"), dict) and "role" not in value
 
 
 def join_log_lines(entries: list[Entry]) -> list[Entry]:
@@ -22,7 +22,7 @@ def join_log_lines(entries: list[Entry]) -> list[Entry]:
     reply: dict[str, Any] = {}
     for place, line in _main_thread(entries):
         with located(place):
-            message = dict(expect(line["message"], dict, "'message'"))
+            message = line["message"]
             if message.get("role") != "assistant":
                 turns.append(Entry(place, message))
             elif message.get("id") and message["id"] == reply.get("id"):
@@ -37,13 +37,13 @@ def join_log_lines(entries: list[Entry]) -> list[Entry]:
 
 def _main_thread(entries: list[Entry]) -> list[Entry]:
     lines: dict[str, Entry] = {}
-    for entry in entries:
+    for index, entry in enumerate(entries):
         with located(entry.place):
             record = expect(entry.value, dict, "a log record")
-            if "role" in record or record.get("type") in _LOG_TURNS:
+            if is_log_line(record) or "role" in record or record.get("type") in _LOG_TURNS:
                 expect(record.get("message"), dict, "'message'")
                 # A resumed session writes earlier records again.
-                lines.setdefault(str(record.get("uuid") or entry.place), entry)
+                lines.setdefault(str(record.get("uuid") or index), entry)
     if main := [entry for entry in lines.values() if not entry.value.get("isSidechain")]:
         return main
     # A sub-agent's own file: follow the first chain.

@@ -15,7 +15,7 @@ from langchain_core.messages import (
 )
 
 from ..calls import calls_of
-from ..content import Block, as_json
+from ..content import CALL_BLOCKS, Block, as_json
 from .blocks import as_blocks, read_content, read_result
 from .errors import LoadError, expect, quoted
 from .source import check_depth
@@ -146,7 +146,10 @@ def _parse_calls(content: str | list[Any], listed: list[Any]) -> tuple[list[Any]
     copies = [_flat_call(call) for call in listed]
     blocks = [block for block in as_blocks(content) if isinstance(block, dict)]
     for block in blocks:
-        expect(block.get("function", block), dict, "a call's 'function'")
+        if block.get("type") in CALL_BLOCKS:
+            expect(block.get("function", block), dict, "a call's 'function'")
+            for key in ("id", "call_id"):
+                expect(block.get(key) or "", str, f"a call's {key!r}")
     free_text = [c.get("call_id") for c in (*copies, *blocks) if c.get("type") == "custom_tool_call"]
     unchecked = AIMessage.model_construct(content=blocks, additional_kwargs={"tool_calls": copies})
     valid: list[Any] = []

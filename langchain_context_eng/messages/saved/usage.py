@@ -35,6 +35,6 @@ def read_usage(value: Any) -> UsageMetadata | None:
 def _count(usage: dict[str, Any], *keys: str) -> int:
     for key in keys:
         if count := usage.get(key):
-            whole = isinstance(count, float) and count.is_integer()
-            return int(count) if whole else expect(count, int, f"usage {key!r}")
+            digits = str(count).removesuffix(".0")  # exports turn counts into floats or text
+            return int(digits) if digits.isdecimal() else expect(count, int, f"usage {key!r}")
     return 0
