@@ -86,6 +86,17 @@ def test_hiding_what_a_later_call_quotes_costs_a_look_up():
     assert score(JOB).look_ups == 0
 
 
+def test_arguments_cut_in_place_are_seen_to_be_gone():
+    def cut_old_calls(sent):
+        for message in sent[:-2]:
+            for call in getattr(message, "tool_calls", ()):
+                call["args"].clear()
+        return sent
+
+    job = [JOB[0], calling("a", path="src/app.py"), ToolMessage("ok", tool_call_id="a"), *JOB[3:]]
+    assert score(job, editing(cut_old_calls)).look_ups == 1
+
+
 def test_a_quotation_kept_in_another_message_needs_no_look_up():
     note = HumanMessage("Fix the bug. See src/app.py")
     result = score(JOB, editing(lambda sent: [note, *sent[1:][-2:]]))

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import deepcopy
 from functools import cache
 from typing import NamedTuple
 
-from langchain_core.messages import BaseMessage, HumanMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
 from ...messages.content import as_json, attachments_of
 from ...tokens.counter import TokenCounter
@@ -31,8 +32,19 @@ class Meter:
     def __init__(self, counter: TokenCounter) -> None:
         self._counter = counter
         self.tokens = cache(counter.text)
+        self._replies: dict[str | None, tuple[object, Part]] = {}
 
     def part(self, message: BaseMessage) -> Part:
+        if not isinstance(message, AIMessage):
+            return self._read(message)
+        # Comparing a reply with what it was is far cheaper than spelling out its calls at every step.
+        now = (message.content, message.tool_calls, message.invalid_tool_calls, message.additional_kwargs)
+        known = self._replies.get(message.id)
+        if known is None or known[0] != now:
+            known = self._replies[message.id] = (deepcopy(now), self._read(message))
+        return known[1]
+
+    def _read(self, message: BaseMessage) -> Part:
         wording = wording_of(message)
         tokens = _FRAMING_TOKENS + self.tokens(wording)
         if attachments := attachments_of(message):
