@@ -20,6 +20,9 @@ from .messages.saved.loader import load_tools as load_tools
 from .review.replay.runner import replay as replay
 from .review.replay.scores import ReplayResult as ReplayResult
 from .review.replay.scores import ReplayScore as ReplayScore
+from .review.report import ContextReport as ContextReport
+from .review.report import areview_context as areview_context
+from .review.report import review_context as review_context
 from .scanning.events import ContextCheckEvent as ContextCheckEvent
 from .scanning.events import ContextCheckViolation as ContextCheckViolation
 from .scanning.events import ContextEventCollector as ContextEventCollector
@@ -32,4 +35,13 @@ from .tokens.counter import TokenCounter as TokenCounter
 from .tokens.estimator import estimate_tokens as estimate_tokens
 from .tokens.prices import Prices as Prices
 from .tokens.tiktoken_counter import TiktokenCounter as TiktokenCounter
+from .validators.catalogue import FINDING_CODES as FINDING_CODES
+from .validators.static.cache_break import CacheBreakDetector as CacheBreakDetector
+from .validators.static.defaults import static_validators as static_validators
+from .validators.static.faults import ProviderRejectionDetector as ProviderRejectionDetector
+from .validators.static.history_bloat import HistoryBloatDetector as HistoryBloatDetector
+from .validators.static.kv_cache import KVCacheStabilityAuditor as KVCacheStabilityAuditor
+from .validators.static.middle_content import MiddleContentDetector as MiddleContentDetector
+from .validators.static.system_prompt import SystemPromptStructureAuditor as SystemPromptStructureAuditor
 from .validators.static.token_budget import TokenBudgetAuditor as TokenBudgetAuditor
+from .validators.static.tool_descriptions import ToolDescriptionLinter as ToolDescriptionLinter

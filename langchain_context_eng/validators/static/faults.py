@@ -1,30 +1,48 @@
-"""The code and the fix for each thing that a strict provider rejects."""
+"""What a strict provider rejects."""
 
 from __future__ import annotations
+
+from operator import attrgetter
 
 from ...history.log import Log
 from ...history.steps import Fault
 from ...messages.content import role_of
-from ...scanning.result import Finding
+from ...scanning.request import Request
+from ...scanning.result import Finding, ScanResult
+from ..catalogue import bounded, found
+from ..validator import Validator
 
-RULES = {
-    "stray_result": ("CE001", "drop this result, or restore the message that made the call"),
-    "unanswered_call": (
-        "CE002",
-        "add a result for the call, even if it only says that the call was cancelled",
-    ),
-    "late_result": ("CE003", "move the result to directly after its call"),
-    "call_id": ("CE004", "give every call an id of its own"),
-    "empty_turn": ("CE005", "drop the message, or give it content"),
-    "assistant_first": ("CE006", "start with a user turn"),
-    "late_system": ("CE007", "merge it into the system prompt, or send it as a user turn"),
-    "dangling_reasoning": ("CE008", "drop the reasoning item, or restore the item that followed it"),
+_CODES = {
+    "stray_result": "CE001",
+    "unanswered_call": "CE002",
+    "late_result": "CE003",
+    "call_id": "CE004",
+    "empty_turn": "CE005",
+    "assistant_first": "CE006",
+    "late_system": "CE007",
+    "dangling_reasoning": "CE008",
 }
 
 
 def finding_for(fault: Fault, log: Log, scanner_name: str) -> Finding:
-    code, fix = RULES[fault.kind]
-    role, text = role_of(log.messages[fault.position]), fault.description
-    return Finding(
-        scanner_name, "critical", text, fix, {"fault": fault.kind}, code, fault.position, role, None, text
-    )
+    finding = found(_CODES[fault.kind], "critical", fault.description, fault.description, fault=fault.kind)
+    finding.scanner_name = scanner_name
+    finding.index, finding.role = fault.position, role_of(log.messages[fault.position])
+    return finding
+
+
+class ProviderRejectionDetector(Validator):
+    """Reports a history that a strict provider would reject, and why."""
+
+    def scan(self, request: Request) -> ScanResult:
+        log = request.view.log
+        # An engine has repaired and reported what its last request held.
+        reported = len(request.previous.view.log.messages) if request.previous else 0
+        start = reported if reported <= len(log.messages) else 0
+        faults = sorted((each for each in log.faults if each.position >= start), key=attrgetter("position"))
+        return {
+            "passed": not faults,
+            "score": float(bool(faults)),
+            "metadata": {"faults": [fault._asdict() for fault in faults]},
+            "findings": bounded(finding_for(fault, log, self.get_name()) for fault in faults),
+        }

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from ... import options
 from ...scanning.request import Request
-from ...scanning.result import Finding, ScanResult, Severity
-from ...scanning.scanner import OnError, Scanner
+from ...scanning.result import ScanResult, Severity
+from ...scanning.scanner import OnError
 from ...tokens.counter import CounterLike
+from ..catalogue import found
+from ..validator import Validator
 
 _SEVERITIES: dict[str, Severity] = {"warn": "info", "compact": "warning", "critical": "critical"}
 
 
-class TokenBudgetAuditor(Scanner):
+class TokenBudgetAuditor(Validator):
     """Scores the share of the window in use, and fails from `compact_pct` on."""
-
-    outcome = "passive"
 
     def __init__(
         self,
@@ -34,8 +34,7 @@ class TokenBudgetAuditor(Scanner):
     def scan(self, request: Request) -> ScanResult:
         budget = request.breakdown(self.model_limit)
         used = budget.utilization
-        levels = (("critical", self.critical_pct), ("compact", self.compact_pct), ("warn", self.warn_pct))
-        level = next((name for name, start in levels if used >= start), "ok")
+        level = self._level(used)
         findings = []
         if level != "ok":
             parts = {
@@ -49,9 +48,13 @@ class TokenBudgetAuditor(Scanner):
                 f"the request fills {used:.0%} of the window ({budget.total_tokens:,} of "
                 f"{budget.model_limit:,} tokens), most of all with {largest} ({parts[largest]:,})"
             )
-            fix = f"cut down {largest}, or let ContextMiddleware or ContextPipeline compact the request"
-            findings.append(
-                Finding(self.get_name(), _SEVERITIES[level], message, fix, code="CE101", culprit=level)
-            )
+            findings.append(found("CE101", _SEVERITIES[level], message, level))
         metadata = {**vars(budget), "severity": level}
         return {"passed": used < self.compact_pct, "score": used, "metadata": metadata, "findings": findings}
+
+    def _level(self, used: float) -> str:
+        if used >= self.critical_pct:
+            return "critical"
+        if used >= self.compact_pct:
+            return "compact"
+        return "warn" if used >= self.warn_pct else "ok"

@@ -1,0 +1,110 @@
+"""The offline linter: every check on one history, in one report."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+from langchain_core.runnables import ensure_config
+
+from .. import options
+from ..effects import Steps, arun, run
+from ..history.reader import reading_log
+from ..history.view import View
+from ..messages.inputs import as_messages
+from ..models import ModelLike
+from ..scanning.reporting import logger
+from ..scanning.request import Request
+from ..scanning.result import Finding, ScanResult
+from ..scanning.scanner import Scanner
+from ..tokens.breakdown import DEFAULT_MODEL_LIMIT, BudgetBreakdown
+from ..tokens.counter import CounterLike, as_counter
+from ..tokens.tools import read_tools
+from ..validators.catalogue import found
+from ..validators.static.defaults import request_validators
+from ..validators.static.faults import ProviderRejectionDetector
+from .report_markdown import SEVERITIES, as_markdown
+
+
+@dataclass
+class ContextReport:
+    findings: list[Finding] = field(default_factory=list)
+    """The gravest first."""
+    budget: BudgetBreakdown | None = None
+    results: dict[str, ScanResult] = field(default_factory=dict, repr=False)
+    """Each check's score and metadata, by its name."""
+
+    @property
+    def has_critical(self) -> bool:
+        return any(finding.severity == "critical" for finding in self.findings)
+
+    @property
+    def has_warnings(self) -> bool:
+        return any(finding.severity == "warning" for finding in self.findings)
+
+    def render_markdown(self) -> str:
+        return as_markdown(self.findings, self.budget)
+
+    def to_dict(self) -> dict[str, Any]:
+        findings = [finding.to_dict() for finding in self.findings]
+        return {"findings": findings, "budget": self.budget and asdict(self.budget)}
+
+    def _repr_markdown_(self) -> str:
+        return self.render_markdown()
+
+
+def review_context(
+    messages: Any,
+    tools: Iterable[Any] | None = None,
+    model_limit: int = DEFAULT_MODEL_LIMIT,
+    include_semantic: bool = False,
+    model: ModelLike = "gpt-4o-mini",
+    *,
+    counter: CounterLike | None = None,
+) -> ContextReport:
+    """Runs the static validators. With `include_semantic`, `model` also judges the history."""
+    return run(_review(messages, tools, model_limit, include_semantic, model, counter))
+
+
+async def areview_context(
+    messages: Any,
+    tools: Iterable[Any] | None = None,
+    model_limit: int = DEFAULT_MODEL_LIMIT,
+    include_semantic: bool = False,
+    model: ModelLike = "gpt-4o-mini",
+    *,
+    counter: CounterLike | None = None,
+) -> ContextReport:
+    return await arun(_review(messages, tools, model_limit, include_semantic, model, counter))
+
+
+def _review(
+    messages: Any,
+    tools: Iterable[Any] | None,
+    model_limit: int,
+    include_semantic: bool,
+    model: ModelLike,
+    counter: CounterLike | None,
+) -> Steps[ContextReport]:
+    options.whole_number("model_limit", model_limit)
+    options.one_of("include_semantic", include_semantic, (True, False))
+    counter = as_counter(counter)
+    log = yield from reading_log(as_messages(messages), counter, "review")
+    request = Request(View(log), read_tools(tools, counter), model_limit, ensure_config())
+    report = ContextReport(budget=request.breakdown())
+    for scanner in (ProviderRejectionDetector(), *request_validators()):
+        _add(report, scanner, (yield from scanner.judge(request, alone=True)).result)
+    report.findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
+    return report
+
+
+def _add(report: ContextReport, scanner: Scanner, result: ScanResult) -> None:
+    name = scanner.get_name()
+    report.results[name] = result
+    # Copies, since the validators remember theirs.
+    report.findings += [replace(finding, metadata={**finding.metadata}) for finding in result["findings"]]
+    if error := result["error"]:
+        logger.warning("%s failed: %r", name, error)
+        failure = found("CE901", "warning", f"{name} failed: {error:.300}", name, error=error)
+        report.findings.append(replace(failure, scanner_name=name))

@@ -1,0 +1,136 @@
+"""Instructions in the part of a long request that models attend to least."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from ... import options
+from ...history.entry import Entry
+from ...history.view import View
+from ...scanning.request import Request
+from ...scanning.result import Finding, ScanResult
+from ...scanning.scanner import OnError
+from ...tokens.counter import CounterLike
+from ..catalogue import found
+from ..validator import Validator
+from .wording import CRITICAL_WORDS, Phrase, code_blocks, lowered, sentence_at
+
+_EDGE = 0.1
+_MOST_FINDINGS, _MOST_LISTED = 3, 10
+_HITS_PER_MESSAGE = 40  # of each pattern, spread over its length
+# "I never got it" and "it must have failed" tell what happened. They ask for nothing.
+_TOLD_BEFORE = re.compile(r"(?:\bi|\bthey|['’]ve|\bha[sd]|\bhave|\bwas|\bwere|\bit|\bnot|n['’]t) \Z")
+_TOLD_AFTER = re.compile(
+    r"must(?:['’]ve| have (?:been|\w+ed)\b)|(?:never|always) (?:mind|\w+(?:[^e]ed|[^su]s))\b|\w+-\w"
+)
+# Line numbers, comments and diffs: a file or a log that was pasted into a user turn.
+_PASTED_LINE = re.compile(r"\n(?:[ \t]{0,12}(?:\d+[:→\t|]|//|/\*|[>|])|[+-]\t|\+ {2})[^\n]*\Z")
+
+
+@dataclass
+class _Hit:
+    entry: Entry
+    offset: int
+    pattern: str
+
+    @cached_property
+    def finding(self) -> Finding:
+        sentence = sentence_at(self.entry.text, self.offset)
+        message = f"an instruction lies in the middle of the request: {sentence!r}"
+        return found("CE103", "info", message, sentence, self.entry, pattern=self.pattern)
+
+
+class _Reading(NamedTuple):
+    entries: list[Entry]
+    tokens: int
+    hits: list[_Hit]
+    positions: list[float]
+    """Of the hits, in tokens from the start."""
+
+
+_UNREAD = _Reading([], 0, [], [])
+
+
+class MiddleContentDetector(Validator):
+    """Fails if the system's or the user's instructions lie between 10% and 90% of the way through."""
+
+    def __init__(
+        self,
+        critical_patterns: Iterable[str] | None = None,
+        min_total_tokens: int = 4000,
+        on_error: OnError = "ignore",
+        *,
+        counter: CounterLike | None = None,
+    ) -> None:
+        """Patterns are literal words or phrases, matched in any case."""
+        super().__init__(on_error, counter=counter)
+        given = CRITICAL_WORDS if critical_patterns is None else critical_patterns
+        self.critical_patterns = list(options.strings("critical_patterns", given))
+        self.min_total_tokens = options.whole_number("min_total_tokens", min_total_tokens, least=0)
+        self._phrases = list(map(Phrase, dict.fromkeys(self.critical_patterns)))
+        self._key = f"instructions {self.critical_patterns}"
+
+    def scan(self, request: Request) -> ScanResult:
+        total = request.view.tokens
+        _, _, hits, positions = self._read(request.view) if total >= self.min_total_tokens else _UNREAD
+        start, end = bisect_left(positions, _EDGE * total), bisect_right(positions, (1 - _EDGE) * total)
+        if start == end:
+            return {"passed": True, "score": 0.0, "metadata": {"findings": []}}
+        listed = [
+            {"pattern": hit.pattern, "position_pct": positions[n] / total, "message_role": hit.entry.kind}
+            for n, hit in enumerate(hits[start : min(end, start + _MOST_LISTED)], start)
+        ]
+        findings = {
+            hit.finding.culprit: hit.finding for hit in hits[start : min(end, start + _MOST_FINDINGS)]
+        }
+        return {
+            "passed": False,
+            "score": (end - start) / len(hits),
+            "metadata": {"findings": listed, "in_middle": end - start},
+            "findings": [*findings.values()],
+        }
+
+    def _read(self, view: View) -> _Reading:
+        """Goes on from the last step's reading, if the view has only grown."""
+        read, tokens, hits, positions = view.log.memory.get(self._key, _UNREAD)
+        if view.entries[: len(read)] != read:
+            read, tokens, hits, positions = _UNREAD
+        given = hits
+        for entry in view.entries[len(read) :]:
+            if entry.kind == "user" or entry.kind == "system":
+                if (offsets := entry.facts.get(self._key)) is None:
+                    offsets = entry.facts[self._key] = sorted(self._instructions(entry))
+                if offsets and hits is given:
+                    hits, positions = hits.copy(), positions.copy()
+                for offset, pattern in offsets:
+                    hits.append(_Hit(entry, offset, pattern))
+                    positions.append(tokens + entry.tokens * offset / len(entry.text))
+            tokens += entry.tokens
+        reading = view.log.memory[self._key] = _Reading(view.entries, tokens, hits, positions)
+        return reading
+
+    def _instructions(self, entry: Entry) -> Iterator[tuple[int, str]]:
+        text, fences = lowered(entry.text), None
+        stride = 1 + len(text) // _HITS_PER_MESSAGE
+        for phrase in self._phrases:
+            offset = phrase.find(text)
+            while offset >= 0:
+                fences = list(code_blocks(text)) if fences is None else fences
+                if bisect_left(fences, offset) % 2 == 0 and (entry.kind == "system" or _asks(text, offset)):
+                    yield offset, phrase.text
+                    offset = phrase.find(text, offset + stride)
+                else:
+                    offset = phrase.find(text, offset + 1 + stride // 25)
+
+
+def _asks(text: str, offset: int) -> bool:
+    return not (
+        _TOLD_AFTER.match(text, offset, offset + 40)
+        or (not text.startswith("must", offset) and _TOLD_BEFORE.search(text, max(0, offset - 6), offset))
+        or _PASTED_LINE.search(text, max(0, offset - 200), offset)
+    )

@@ -1,0 +1,88 @@
+"""How the system prompt is laid out."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from ...history.entry import Entry
+from ...history.quoting import brief
+from ...scanning.request import Request
+from ...scanning.result import Finding, ScanResult
+from ..catalogue import found
+from ..validator import Validator, once, own_copy
+from .wording import CRITICAL_PHRASES, lowered, sentence_at
+
+_OPENING = 200
+_LEAST_EDGE = 100  # a tenth of a short prompt would not hold one sentence
+_CHECKS, _MOST_PARAGRAPHS = 3, 500
+_IDENTITY = re.compile(
+    r"\b(?:you are|you['’]re|your (?:role|job|task|name|purpose)|act(?:ing)? as|you (?:will )?(?:act|serve)"
+    r"|i am an?|as an? [^\n.]{1,60}, you|(?:role|identity|persona) ?[:>\n])"
+)
+_DETAILS = ("```", "http://", "https://")
+
+
+class SystemPromptStructureAuditor(Validator):
+    """Advises on the first system message: its identity statement, its edges and its altitude."""
+
+    def scan(self, request: Request) -> ScanResult:
+        for entry in request.view.log.system:
+            if entry.kind == "system":
+                return own_copy(once(entry.facts, _audit, entry, entry.index), "issues")
+        return {"passed": True, "score": 0.0, "metadata": {"issues": []}}
+
+
+def _audit(entry: Entry) -> ScanResult:
+    faults = dict(_faults(entry))
+    return {
+        "passed": not faults,
+        "score": len(faults) / _CHECKS,
+        "metadata": {"issues": [*faults]},
+        "findings": [*faults.values()],
+    }
+
+
+def _faults(entry: Entry) -> Iterator[tuple[str, Finding]]:
+    """Each as the metadata words it, and as a finding."""
+    text = lowered(entry.text)
+    opening = text[:_OPENING]
+    # The words looked for are English, so their absence from another script says nothing.
+    if not _IDENTITY.search(opening) and 2 * len(opening.encode("ascii", "ignore")) > len(opening):
+        message = f"the system prompt does not open by saying who the model is: {brief(entry.text, 60)!r}"
+        issue = f"No identity statement in the first {_OPENING} characters"
+        yield issue, found("CE401", "info", message, "opening", entry)
+    if (first := _constraint_in(text)) < 0:
+        return
+    edge = max(len(text) // 10, _LEAST_EDGE)
+    bare = {"start": first >= edge, "end": _constraint_in(text.rstrip()[-edge:]) < 0}
+    if missing := " and ".join(name for name, is_bare in bare.items() if is_bare):
+        example = sentence_at(entry.text, first)
+        message = f"the system prompt has constraints, such as {example!r}, but none at its {missing}"
+        issue = f"Critical constraints not edge-anchored (missing at {missing} of prompt)"
+        yield issue, found("CE402", "info", message, missing, entry)
+    if (mixed := _mixed_paragraph(text)) >= 0:
+        example = sentence_at(entry.text, mixed)
+        message = f"the directive {example!r} shares its paragraph with code or a URL"
+        issue = "Mixed altitude: a paragraph holds both high-level directives and implementation details"
+        yield issue, found("CE403", "info", message, example, entry)
+
+
+def _constraint_in(text: str) -> int:
+    return min((offset for phrase in CRITICAL_PHRASES if (offset := phrase.find(text)) >= 0), default=-1)
+
+
+def _mixed_paragraph(text: str) -> int:
+    """The offset of the first directive that stands beside a detail."""
+    start, in_code = 0, False
+    for paragraph in text.split("\n\n", _MOST_PARAGRAPHS)[:_MOST_PARAGRAPHS]:
+        if any(detail in paragraph for detail in _DETAILS):
+            prose = "" if in_code else paragraph.partition("```")[0]
+            if (offset := _constraint_in(prose)) >= 0:
+                return start + offset
+            in_code ^= paragraph.count("```") % 2 == 1
+            after = "" if in_code else paragraph.rpartition("```")[2]
+            if (offset := _constraint_in(after)) >= 0:
+                return start + len(paragraph) - len(after) + offset
+        start += len(paragraph) + 2
+    return -1
