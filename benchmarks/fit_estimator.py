@@ -3,7 +3,8 @@
     uv run --with scipy --with django python -m benchmarks.fit_estimator
 
 The text is what is installed (source, READMEs, Django's scripts and translations) and generated tool
-output. No recorded agent run is used, so that those can test the result.
+output. No recorded agent run is used, so that those can test the result. The weights therefore vary a
+little with what is installed: check new ones with `python -m benchmarks.counting`.
 """
 
 from __future__ import annotations
