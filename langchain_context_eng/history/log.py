@@ -85,7 +85,7 @@ class Log:
         return log
 
     def _add(self, entry: Entry) -> None:
-        if entry.role == "assistant":
+        if entry.role == "assistant" and not (self.entries and self.entries[-1].role == "assistant"):
             steps, newest = len(self._builder.steps), self._builder.newest
             self.points.append(Point(self.chain, len(self.entries), steps, newest, self.tokens, entry))
         self._name(entry)

@@ -8,7 +8,7 @@ from langchain_core.messages import BaseMessage, HumanMessage
 
 from ..messages.calls import Call, with_calls
 from ..messages.content import as_json, attachments_of, blocks_of, is_text
-from ..messages.files import main_argument
+from ..messages.files import main_argument, paths_of
 from ..messages.reasoning import without_reasoning
 from ..tokens.counter import TokenCounter
 from .cuts import Cut
@@ -18,7 +18,7 @@ from .quoting import brief, fenced
 
 BULKY_ARGUMENT = 240
 """Characters. Shorter arguments are commands, paths and queries, which say what the call was."""
-_PREVIEW = 60
+_PREVIEW = 40
 
 
 def cut_down(entry: Entry, cut: Cut, counter: TokenCounter) -> Entry:
@@ -46,7 +46,10 @@ def source_of(entry: Entry) -> str:
     """The tool and its main argument."""
     if entry.call is None:
         return brief(entry.message.name or "", _PREVIEW)
-    return f"{brief(entry.call.name, _PREVIEW)} {brief(main_argument(entry.call), _PREVIEW)}".strip()
+    argument = main_argument(entry.call)
+    if len(argument) > _PREVIEW and argument in paths_of(entry.call):
+        argument = f"…{argument[1 - _PREVIEW :]}"  # the end of a path says more than its start
+    return f"{brief(entry.call.name, 64)} {brief(argument, _PREVIEW)}".strip()
 
 
 def _as_data(text: str) -> str:
