@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 class Cut(NamedTuple):
     """How one message is shown in place of itself."""
 
-    kind: Literal["mask", "clip", "repeat", "offload", "forget_reasoning"]
+    kind: Literal["mask", "summarize", "clip", "repeat", "offload", "forget_reasoning"]
     keep: int = 0
     """For a clip, the tokens that may stay."""
     detail: str = ""

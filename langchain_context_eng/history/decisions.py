@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -49,6 +49,8 @@ class Decisions:
     """Text of ours that follows a step, by the step's address."""
     unsigned: frozenset[str] = frozenset()
     """The addresses of replies whose signed thinking no longer matches what precedes it."""
+    preface: str = ""
+    """A system message of ours, which follows the caller's."""
 
     @cached_property
     def data(self) -> dict[str, Any]:
@@ -62,6 +64,7 @@ class Decisions:
             "fold": fold,
             "notes": dict(self.notes),
             "unsigned": sorted(self.unsigned),
+            "preface": self.preface,
         }
 
     @classmethod
@@ -71,7 +74,7 @@ class Decisions:
             summary = fold["summary"] and Summary(**fold["summary"])
             fold = Fold(**{**fold, "kept": tuple(fold["kept"]), "summary": summary})
         cuts = {address: Cut(*cut) for address, cut in data["cuts"].items()}
-        return cls(cuts, fold, dict(data["notes"]), frozenset(data["unsigned"]))
+        return cls(cuts, fold, dict(data["notes"]), frozenset(data["unsigned"]), data["preface"])
 
     def valid_for(self, log: Log) -> Decisions:
         """Without whatever an edit or a rewind of the log has made untrue."""
@@ -79,7 +82,7 @@ class Decisions:
         # A summary made ahead of time reaches past its fold, so both are checked.
         if fold is None or (covers(log, fold) and covers(log, fold.summary or fold)):
             return self
-        return Decisions(self.cuts, None, self.notes, self.unsigned)
+        return replace(self, fold=None)
 
 
 def check_version(data: Mapping[str, Any]) -> None:

@@ -58,6 +58,9 @@ def _as_data(text: str) -> str:
 
 
 def _marker(entry: Entry, cut: Cut) -> str:
+    if cut.kind == "summarize":
+        tool = brief((entry.call.name if entry.call else entry.message.name) or "a tool", _PREVIEW)
+        return f"[Tool output summarized: {len(entry.text)} chars from {tool}] (handle {entry.handle})"
     about = "; ".join(filter(None, (source_of(entry), f"handle {entry.handle}")))
     if cut.kind == "repeat":
         return f"[Tool output masked -- {entry.tokens} tokens; {about}. Superseded by {cut.detail}.]"

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import Any
 
-from langchain_core.messages import BaseMessage, ToolMessage
+from langchain_core.messages import BaseMessage, SystemMessage, ToolMessage
 
 from ..messages.calls import Call
 from ..messages.metadata import KEY
@@ -46,7 +46,7 @@ class View:
         self._head_tokens: dict[str, int] = _tally(newly_settled, tokens)
         self.unseen = [entry for step in log.steps[self.settled :] for entry in self.shown(step)]
         turns = self._head + self.unseen
-        front = log.system
+        front = [*log.system, _preface(decisions.preface, log.counter)] if decisions.preface else log.system
         if (turns[0].role != "user") if turns else front:
             front = [*front, _opening(log.counter)]
         self.entries = front + turns
@@ -147,6 +147,11 @@ def _tally(entries: list[Entry], tokens: dict[str, int]) -> dict[str, int]:
 @lru_cache(maxsize=16)
 def _opening(counter: TokenCounter) -> Entry:
     return record(_OPENING, counter)
+
+
+@lru_cache(maxsize=256)
+def _preface(text: str, counter: TokenCounter) -> Entry:
+    return read_entry(SystemMessage(text, response_metadata={KEY: {"kind": "record"}}), counter)
 
 
 def _no_result(call: Call, reply: Entry, counter: TokenCounter) -> Entry:
