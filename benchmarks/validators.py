@@ -9,6 +9,7 @@ import logging
 import random
 import statistics
 import time
+from copy import deepcopy
 
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 
@@ -43,16 +44,15 @@ def prose(words):
 def conversation(length, words):
     rules = f"You are a billing assistant. {prose(500)}. Never refund twice. {prose(500)}."
     messages = [SystemMessage(rules)]
-    for number in itertools.count():
-        if len(messages) >= length:
-            return messages
-        if number % 5 == 0:
+    while (number := len(messages)) < length:
+        if number % 11 == 1:
             messages.append(HumanMessage(f"{prose(30)}. Always check the totals."))
         call = {"name": "read_file", "args": {"path": f"src/{number}.py"}, "id": f"call_{next(_fresh)}"}
         messages += [
             AIMessage(prose(15), tool_calls=[call]),
             ToolMessage(prose(words), tool_call_id=call["id"]),
         ]
+    return messages
 
 
 def generated_tools(count=117):
@@ -111,9 +111,7 @@ def headline(tools):
         for history in histories
     )
     print(f"| The six, each through its own `scan_messages`, per step | {alone:.3f} | 5 |")
-    cold = min(
-        milliseconds(review_context, conversation(150, 2_900), [{**tool} for tool in tools]) for _ in range(3)
-    )
+    cold = min(milliseconds(review_context, conversation(150, 2_900), deepcopy(tools)) for _ in range(3))
     print(f"| `review_context`, cold | {cold:.1f} | 150 |")
 
 
@@ -125,7 +123,7 @@ def scaling(tools):
     for size in SIZES:
         steps = [
             [milliseconds(scanner.scan, request) for scanner in scanners]
-            for request in requests(growing(conversation(size, 40), 6), tools)
+            for request in requests(growing(conversation(size, 40), 6), deepcopy(tools))
         ]
         for row, (first, *later) in zip(cells.values(), zip(*steps, strict=True), strict=True):
             row.append(f"{first:.2f} / {statistics.median(later):.3f}")

@@ -22,9 +22,17 @@ from ..tokens.breakdown import DEFAULT_MODEL_LIMIT, BudgetBreakdown
 from ..tokens.counter import CounterLike, as_counter
 from ..tokens.tools import read_tools
 from ..validators.catalogue import found
+from ..validators.semantic.base import DEFAULT_JUDGE
+from ..validators.semantic.compression import CompressionQualityAuditor
+from ..validators.semantic.contradiction import ContradictionDetector
+from ..validators.semantic.distraction import DistractionScorer
+from ..validators.semantic.poisoning import PoisoningDetector
 from ..validators.static.defaults import request_validators
 from ..validators.static.faults import ProviderRejectionDetector
+from ..validators.together import together
 from .report_markdown import SEVERITIES, as_markdown
+
+_SEMANTIC = (PoisoningDetector, DistractionScorer, ContradictionDetector, CompressionQualityAuditor)
 
 
 @dataclass
@@ -59,7 +67,7 @@ def review_context(
     tools: Iterable[Any] | None = None,
     model_limit: int = DEFAULT_MODEL_LIMIT,
     include_semantic: bool = False,
-    model: ModelLike = "gpt-4o-mini",
+    model: ModelLike = DEFAULT_JUDGE,
     *,
     counter: CounterLike | None = None,
 ) -> ContextReport:
@@ -72,7 +80,7 @@ async def areview_context(
     tools: Iterable[Any] | None = None,
     model_limit: int = DEFAULT_MODEL_LIMIT,
     include_semantic: bool = False,
-    model: ModelLike = "gpt-4o-mini",
+    model: ModelLike = DEFAULT_JUDGE,
     *,
     counter: CounterLike | None = None,
 ) -> ContextReport:
@@ -89,12 +97,16 @@ def _review(
 ) -> Steps[ContextReport]:
     options.whole_number("model_limit", model_limit)
     options.one_of("include_semantic", include_semantic, (True, False))
+    semantic = [kind(model) for kind in _SEMANTIC] if include_semantic else []
     counter = as_counter(counter)
     log = yield from reading_log(as_messages(messages), counter, "review")
     request = Request(View(log), read_tools(tools, counter), model_limit, ensure_config())
     report = ContextReport(budget=request.breakdown())
     for scanner in (ProviderRejectionDetector(), *request_validators()):
         _add(report, scanner, (yield from scanner.judge(request, alone=True)).result)
+    verdicts = yield from together([each.judge(request, alone=True) for each in semantic], request.config)
+    for scanner, verdict in zip(semantic, verdicts, strict=True):
+        _add(report, scanner, verdict.result)
     report.findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
     return report
 

@@ -70,6 +70,10 @@ _BY_SCANNER = {
     "CompressionQualityAuditor": (
         ("CE504", "Lost in compression", "pin what must stay, keep more, or give the model recall_context"),
     ),
+    "ContextLayers": (
+        ("CE601", "Layer over its budget", "shorten the layer, or raise its budget"),
+        ("CE602", "Documents left out", "retrieve fewer or shorter documents, or raise their budget"),
+    ),
     "review_context": (("CE901", "Check could not be made", "mend the cause and run the review again"),),
 }
 
