@@ -24,10 +24,14 @@ from ..history.origins import traced
 from ..history.reader import reading_log
 from ..memory.recall import recall_context
 from ..messages.inputs import as_messages
+from ..scanning.adapters import as_scanners
+from ..scanning.checks import checks_of
 from ..scanning.state import by_engine
 from ..tokens.counter import DEFAULT_COUNTER, CounterLike
 from ..tokens.window import reply_limit_of
 from .overflow import Windows
+from .post_checks import ReplyChecks, ReplyStopped, blocked_reply
+from .watching import watched
 
 Handler = Callable[[ModelRequest[Any]], Any]
 
@@ -53,7 +57,7 @@ class ContextMiddleware(GraphEntryPoint, AgentMiddleware[MiddlewareState, Any, A
         config: ContextConfig | None = None,
         name: str | None = None,
     ) -> None:
-        """`name` is needed only to tell two of these apart in one agent."""
+        """A subclass's `@context_check` methods run after `scanners`. `name` tells two of these apart."""
         self.engine = Engine(
             name or type(self).__name__,
             scanners=scanners,
@@ -62,6 +66,8 @@ class ContextMiddleware(GraphEntryPoint, AgentMiddleware[MiddlewareState, Any, A
             counter=counter,
             config=config,
         )
+        self.engine.scanners += as_scanners("checks", checks_of(self))
+        self._post = [scanner for scanner in self.engine.scanners if scanner.timing == "post"]
         self.tools = [recall_context, *(tool for scanner in self.engine.scanners for tool in scanner.tools)]
         self._windows = Windows(self.engine.model_limit)
 
@@ -96,11 +102,30 @@ class ContextMiddleware(GraphEntryPoint, AgentMiddleware[MiddlewareState, Any, A
         try:
             yield from turn.prepare()
         except ContextBlocked as blocked:
-            return ExtendedModelResponse(ModelResponse([AIMessage(blocked.message)]))
-        response = yield from self._windows.call(turn, request.model, partial(_send, turn, request, handler))
+            return ExtendedModelResponse(ModelResponse([blocked_reply(blocked)]))
+        send = partial(_send, turn, request, handler)
+        if self._post:
+            send = partial(self._checked, turn, send)
+        response = yield from self._windows.call(turn, request.model, send)
         for message in response.result[:1]:
             turn.count_reply(message)
         return ExtendedModelResponse(response, Command(update=turn.close()))
+
+    def _checked(
+        self, turn: Turn, send: Callable[[], Steps[ModelResponse[Any]]]
+    ) -> Steps[ModelResponse[Any]]:
+        """A blocked reply is replaced whole, so neither its calls nor its structured response survive."""
+        checks = ReplyChecks(self._post, turn.request, turn.publish)
+        reply = None
+        try:
+            response = yield from watched(send, checks, turn.config)
+            reply = next((message for message in response.result if isinstance(message, AIMessage)), None)
+            if reply is not None:
+                yield from checks.finish(reply)
+        except ReplyStopped as stopped:
+            usage = reply.usage_metadata if reply else None
+            return ModelResponse([blocked_reply(stopped.block(), usage_metadata=usage)])
+        return response
 
 
 def _history(request: ModelRequest[Any], turn: Turn) -> Steps[Sequence[BaseMessage]]:

@@ -1,4 +1,4 @@
-"""Reading back what has left the view. It comes from the log, so there is no second copy to lose or leak."""
+"""Reading back what has left the view. It comes from the log, unless that holds only an offload's marker."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,7 +6,9 @@ from typing import Any
 from langchain.tools import ToolRuntime
 from langchain_core.messages import BaseMessage
 from langchain_core.tools import StructuredTool, ToolException
+from langgraph.store.base import BaseStore
 
+from ..compactors.offload_stores import read_offloaded
 from ..history.entry import Entry
 from ..history.log import Log
 from ..history.markers import source_of
@@ -49,9 +51,21 @@ def original_text(entry: Entry) -> str:
     return "\n".join(filter(None, (entry.text, *calls)))
 
 
-def recall(messages: Any, handle: str, offset: int = 0, *, page_tokens: int = PAGE_TOKENS) -> Page:
-    """What `recall_context` answers, for a tool loop of your own. `messages` is the whole history."""
-    return _read(read_log(as_messages(messages), DEFAULT_COUNTER, "recall"), handle, offset, page_tokens)
+def recall(
+    messages: Any,
+    handle: str,
+    offset: int = 0,
+    *,
+    page_tokens: int = PAGE_TOKENS,
+    store: BaseStore | None = None,
+    thread_id: object = None,
+) -> Page:
+    """What `recall_context` answers, for a tool loop of your own. `messages` is the whole history.
+
+    `store` and `thread_id` are for messages that hold only the marker of a result offloaded to a store.
+    """
+    log = read_log(as_messages(messages), DEFAULT_COUNTER, "recall")
+    return _read(log, handle, offset, page_tokens, store, None if thread_id is None else str(thread_id))
 
 
 def page_tokens_for(runtime: ToolRuntime[Any, Any]) -> int:
@@ -60,11 +74,19 @@ def page_tokens_for(runtime: ToolRuntime[Any, Any]) -> int:
     return min((progress["page_tokens"] for progress in (engines or {}).values()), default=PAGE_TOKENS)
 
 
-def _read(log: Log, handle: str, offset: int, page_tokens: int) -> Page:
+def _read(
+    log: Log, handle: str, offset: int, page_tokens: int, store: BaseStore | None, thread: str | None
+) -> Page:
     if handle == INDEX_HANDLE:
         return _page("\n".join(map(_index_line, log.entries)), handle, offset, page_tokens)
     entry = entry_at(log, handle)
-    page = _page(original_text(entry), entry.handle, offset, page_tokens)
+    location = entry.tags.get("offloaded")
+    text = original_text(entry) if location is None else read_offloaded(location, store, thread)
+    if text is None:
+        raise UnknownHandle(
+            f"The saved output of {entry.handle} is no longer available. Call its tool again."
+        )
+    page = _page(text, entry.handle, offset, page_tokens)
     media = attachments_of(entry.message) if offset == 0 else []
     if entry.role == "assistant":
         # A provider's own blocks are valid only in the reply that they came in.
@@ -89,7 +111,8 @@ def _page(text: str, handle: str, offset: int, page_tokens: int) -> str:
 
 
 def _recall_context(handle: str, runtime: ToolRuntime[Any, Any], offset: int = 0) -> Page:
-    return _read(log_of(runtime), handle, offset, page_tokens_for(runtime))
+    thread = thread_of(runtime.config)
+    return _read(log_of(runtime), handle, offset, page_tokens_for(runtime), runtime.store, thread)
 
 
 recall_context = StructuredTool.from_function(

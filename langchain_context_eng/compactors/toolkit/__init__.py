@@ -1,0 +1,1 @@
+"""Compactors to use by themselves, built from the same pieces as the engine's."""

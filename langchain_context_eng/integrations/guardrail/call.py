@@ -1,0 +1,156 @@
+"""One guarded call, whole or streamed."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, message_chunk_to_message
+from langchain_core.runnables import Runnable, RunnableConfig
+
+from ...effects import Effect, Steps, invoking
+from ...engine.turn import Turn
+from ...errors import ContextBlocked
+from ...history.decisions import NO_DECISIONS
+from ...history.reader import reading_log
+from ...history.view import View
+from ...scanning.request import Request
+from ...scanning.scanner import Scanner
+from ..post_checks import ReplyChecks, ReplyStopped
+from ..watching import Watcher
+from .graphs import GraphTarget, graph_in
+from .targets import Target, joined
+
+_END = object()
+
+
+class GuardedCall:
+    def __init__(
+        self,
+        agent: Runnable[Any, Any],
+        turn: Turn,
+        post: Sequence[Scanner],
+        input: Any,
+        options: Mapping[str, Any],
+    ) -> None:
+        self._agent, self._turn, self._post, self._options = agent, turn, post, options
+        config, graph = turn.config, graph_in(agent)
+        self._target = (
+            GraphTarget(agent, graph, input, config, options) if graph else Target(agent, input, config)
+        )
+        # Calls must be stopped before a tool runs, and a graph's replies before they are stored.
+        self._watcher = Watcher(self._checks_for, lambda reply: bool(graph or vars(reply).get("tool_calls")))
+        self._stream: Any = None
+        self._can_block = any(scanner.outcome == "active" for scanner in post)
+        self._done = self._has_calls = False
+        self._chunks: list[Any] = []
+        self._held: list[Any] = []
+        self._own_checks: ReplyChecks | None = None
+
+    def invoke(self) -> Steps[Any]:
+        try:
+            config = yield from self._begin()
+        except ContextBlocked as blocked:
+            return (yield from self._target.refusal(blocked, after_run=False))
+        try:
+            output = yield invoking(self._agent, self._target.input, config, **self._options)
+            yield from self._check(output)
+        except ReplyStopped as stopped:
+            return (yield from self._target.refusal(stopped.block(), after_run=True))
+        return output
+
+    def advance(self) -> Steps[list[Any] | None]:
+        """The next chunks of the stream, or None after the last."""
+        if self._done:
+            return None
+        if self._stream is None:
+            try:
+                config = yield from self._begin()
+            except ContextBlocked as blocked:
+                self._done = True
+                return (yield from self._target.refusal_chunks(blocked, after_run=False))
+            starts = (self._agent.stream, self._agent.astream)
+            call, acall = (partial(start, self._target.input, config, **self._options) for start in starts)
+            self._stream = yield Effect(call, acall)
+        try:
+            chunk = yield Effect(partial(next, self._stream, _END), partial(anext, self._stream, _END))
+            self._done = chunk is _END
+            if not self._post:
+                return None if self._done else [chunk]
+            return (yield from self._last_chunks() if self._done else self._passing(chunk))
+        except ReplyStopped as stopped:
+            yield from self.close()
+            return (yield from self._target.refusal_chunks(stopped.block(), after_run=True))
+
+    def close(self) -> Steps[None]:
+        self._done = True
+        if close := getattr(self._stream, "aclose", getattr(self._stream, "close", None)):
+            yield Effect(close)
+
+    def _begin(self) -> Steps[RunnableConfig]:
+        """Runs the pre checks, and returns the config for the agent."""
+        turn, target = self._turn, self._target
+        if turn.engine.scanners or self._post:
+            yield from target.read_history()
+        if turn.engine.scanners and target.is_new:
+            yield from turn.open(target.messages, None)
+            yield from turn.prepare()
+            turn.close()
+            rewritten = turn.view.log is not turn.history or turn.view.decisions != NO_DECISIONS
+            target.take(turn.view, rewritten=rewritten)
+        if not self._post:
+            return turn.config
+        more = [target.latest] if isinstance(target, GraphTarget) else []
+        return (yield from self._watcher.attached_to(turn.config, *more))
+
+    def _checks_for(self, messages: list[BaseMessage]) -> Steps[ReplyChecks]:
+        turn = self._turn
+        engine = turn.engine
+        log = yield from reading_log(messages, engine.counter, (engine.name, turn.thread, "post"))
+        request = Request(View(log), turn.room.tools, turn.room.window, turn.config)
+        return ReplyChecks(self._post, request, turn.publish)
+
+    def _check(self, output: Any) -> Steps[None]:
+        """Checks the reply in the output, unless that was done when the model made it."""
+        if not self._post:
+            return
+        self._watcher.insist()
+        self._target.seen = output
+        reply, checked = self._target.reply_in(output), self._watcher.checked
+        if reply is None or self._target.is_old(reply) or _substance(reply) in map(_substance, checked):
+            return
+        checks = (
+            self._own_checks or self._watcher.streamed or (yield from self._checks_for(self._target.messages))
+        )
+        yield from checks.finish(message_chunk_to_message(reply))
+        checked.append(reply)
+
+    def _passing(self, chunk: Any) -> Steps[list[Any]]:
+        if isinstance(self._target, GraphTarget):
+            yield from self._check(chunk)
+            return [chunk]
+        self._watcher.insist()
+        self._target.seen = chunk
+        self._chunks.append(chunk)
+        if isinstance(chunk, str | BaseMessage) and self._watcher.streamed is None:
+            self._own_checks = self._own_checks or (yield from self._checks_for(self._target.messages))
+            yield from self._own_checks.feed(chunk if isinstance(chunk, str) else chunk.text)
+        if isinstance(chunk, AIMessage) and (chunk.tool_calls or vars(chunk).get("tool_call_chunks")):
+            self._has_calls = True
+        self._held.append(chunk)
+        # A caller would run any calls that reached it. And a first chunk may be the whole reply.
+        if self._can_block and (self._has_calls or len(self._chunks) == 1):
+            return []
+        passing, self._held = self._held, []
+        return passing
+
+    def _last_chunks(self) -> Steps[list[Any]]:
+        self._watcher.insist()
+        if self._chunks:
+            yield from self._check(joined(self._chunks))
+        return self._held
+
+
+def _substance(reply: BaseMessage) -> tuple[str, Any]:
+    return reply.text, vars(reply).get("tool_calls") or []
