@@ -1,0 +1,83 @@
+"""The user's own documents, cut into sections that each have a handle."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from langchain_core.documents import Document
+from langgraph.store.base import BaseStore, GetOp, PutOp
+
+from ..history.quoting import brief
+from ..memo import Memo
+from ..messages.content import as_bytes
+from ..messages.metadata import KEY
+from .stored import handle_for
+
+_SECTION, _OVERLAP = 5_400, 200
+_LISTED_AT_ONCE = 10_000
+_fetched: Memo[dict[str, Section]] = Memo(64_000_000)
+
+
+class Section(NamedTuple):
+    source: str
+    text: str
+
+
+def as_documents(argument: str, documents: Any) -> list[Document]:
+    if isinstance(documents, str | Document | dict) or not isinstance(documents, Iterable):
+        raise TypeError(f"{argument} must be a list of Documents or strings, not {type(documents).__name__}")
+    given = [Document(each) if isinstance(each, str) else each for each in documents]
+    for index, each in enumerate(given):
+        if not isinstance(each, Document):
+            raise TypeError(f"{argument}[{index}] must be a Document or a string, not {each!r:.80}")
+    return given
+
+
+def source_of_document(document: Document) -> str:
+    name = document.metadata.get("source") or document.metadata.get("title") or document.id
+    return brief(str(name or ""), 120)
+
+
+def sections_of(documents: Any) -> dict[str, Section]:
+    """By handle."""
+    sections = (
+        Section(source_of_document(document), document.page_content[start : start + _SECTION + _OVERLAP])
+        for document in as_documents("documents", documents)
+        for start in range(0, max(len(document.page_content) - _OVERLAP, 1), _SECTION)
+    )
+    return {handle_for(*section): section for section in sections if section.text}
+
+
+def writes_for(thread: str, sections: dict[str, Section]) -> list[PutOp]:
+    """Each text, then its entry in a catalogue that a search can list without fetching any text."""
+    texts, catalogue = _namespaces(thread)
+    return [
+        *(PutOp(texts, handle, section._asdict(), index=False) for handle, section in sections.items()),
+        *(PutOp(catalogue, handle, {"section": True}, index=False) for handle in sections),
+    ]
+
+
+def stored_sections(store: BaseStore, thread: str) -> dict[str, Section]:
+    texts, catalogue = _namespaces(thread)
+    handles: list[str] = []
+    while len(handles) % _LISTED_AT_ONCE == 0:
+        page = store.search(catalogue, limit=_LISTED_AT_ONCE, offset=len(handles))
+        if not page:
+            break
+        handles += (item.key for item in page)
+    known = _fetched.get(thread) or {}
+    missing = [GetOp(texts, handle) for handle in handles if handle not in known]
+    items: list[Any] = store.batch(missing) if missing else []
+    known = {**known, **{item.key: Section(**item.value) for item in items if item}}
+    sections = {handle: known[handle] for handle in handles if handle in known}
+    if items:
+        _fetched.put(thread, sections, sum(len(section.text) for section in sections.values()))
+    return sections
+
+
+def _namespaces(thread: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    # A digest, because a label cannot hold a full stop and some stores match labels by prefix.
+    label = hashlib.sha256(as_bytes(thread)).hexdigest()[:32]
+    return (KEY, label, "documents"), (KEY, label, "catalogue")
