@@ -16,6 +16,7 @@ from ..effects import Steps, arun, run
 from ..engine.engine import Engine
 from ..engine.turn import Turn
 from ..errors import ContextDoesNotFit
+from ..history.thinking import without_stale_thinking
 from ..memory.documents import as_documents
 from ..memory.retrieved import retrieved_layer
 from ..messages.content import as_json
@@ -130,10 +131,9 @@ class ContextLayers(SteppedRunnable[list[BaseMessage]]):
             yield from turn.open([*messages, *history], None)
             yield from turn.prepare()
             turn.close()
-            messages, used["history"] = (
-                turn.view.messages,
-                turn.view.tokens - used["static"] - used["runtime"],
-            )
+            # Thinking was signed over the documents and the task of its own request, which are gone.
+            view = without_stale_thinking(turn.view)
+            messages, used["history"] = view.messages, view.tokens - used["static"] - used["runtime"]
         used["total"] = sum(used.values()) + overhead
         order = ("static", "runtime", "history", "retrieved", "task", "total")
         usage = {name: LayerUse(used[name], budgets.get(name)) for name in order}

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Hashable
 
 from ..history.entry import Entry
 from ..history.log import Log
 from ..history.pages import RECALL_TOOL
+from ..history.quoting import brief
 from ..history.view import View
 from ..memo import Memo
 from .recall import original_text
@@ -20,7 +22,14 @@ _LOOK_UPS = frozenset({SEARCH_TOOL, RECALL_TOOL, DOSSIER_TOOL})
 # In characters of text. An empty database weighs what its pages do.
 _CAPACITY, _EMPTY_WEIGHT = 128_000_000, 100_000
 _QUICK_CHARACTERS = 100_000
+_DESCRIPTION = 120
+_JSON_ESCAPE = re.compile(r"\\[\\nrt]")
 _indexes: Memo[TextIndex] = Memo(_CAPACITY)
+
+
+def about(entry: Entry) -> str:
+    """The id and the description that the message was given."""
+    return brief(": ".join(filter(None, map(entry.tags.get, ("id", "description")))), _DESCRIPTION)
 
 
 def is_look_up(entry: Entry) -> bool:
@@ -84,7 +93,7 @@ class Corpus:
 
     def index(self) -> TextIndex:
         # Always, since it waits for any other caller that is still adding.
-        self._index.add((_key(entry), searchable_text(entry)[: self._max_chars]) for entry in self._new)
+        self._index.add((_key(entry), self._indexed_text(entry)) for entry in self._new)
         keep_index(self._owner, self._index)
         self._log.memory["indexed", self._max_chars] = self._index.keys, len(self._log.entries)
         return self._index
@@ -101,6 +110,13 @@ class Corpus:
             return searchable_text(entry) if entry and entry.key == identity and wanted(entry) else None
 
         return text_at
+
+    def _indexed_text(self, entry: Entry) -> str:
+        text = searchable_text(entry)[: self._max_chars]
+        if entry.calls or text.startswith(("{", "[")):
+            # An escaped line break would join its "n" to the next word. Two spaces keep the offsets.
+            text = _JSON_ESCAPE.sub("  ", text)
+        return f"{text}\n{about(entry)}" if entry.tags else text
 
 
 def _key(entry: Entry) -> str:

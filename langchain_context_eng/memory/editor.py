@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -78,11 +79,9 @@ class TokenEditor:
             raise ValueError(f"phrase must be a string with at least one word, not {phrase!r}")
         if around < 0 or limit < 1:
             raise ValueError(f"around must be 0 or more and limit 1 or more, not {around} and {limit}")
-        ids = self.ids
-        values = [self._values[token] for token in ids]
-        ends = list(accumulate(map(len, values)))
+        ids, values, ends, text = self._layout
         pattern = r"\s+".join(map(regex.escape, phrase.split()))
-        matches = list(regex.finditer(pattern, "".join(values), regex.IGNORECASE))
+        matches = list(regex.finditer(pattern, text, regex.IGNORECASE))
         lines = []
         for match in matches[:limit]:
             first = _widen(values, bisect_right(ends, match.start()), -1, around)
@@ -119,6 +118,13 @@ class TokenEditor:
     def from_json(cls, text: str | bytes) -> TokenEditor:
         return cls.from_dict(json.loads(text))
 
+    @cached_property
+    def _layout(self) -> tuple[list[str], list[str], list[int], str]:
+        """The ids, their values, where each ends, and the text. It lasts until the next edit."""
+        ids = self.ids
+        values = [self._values[token] for token in ids]
+        return ids, values, list(accumulate(map(len, values))), "".join(values)
+
     def _known(self, token: str) -> str:
         token = str(token)  # models often send a numeric id as a number
         if token not in self._values:
@@ -143,6 +149,7 @@ class TokenEditor:
     def _splice(self, before: str, removed: Sequence[str], text: str) -> list[str]:
         if not isinstance(text, str):
             raise TypeError(f"text must be a string, not {type(text).__name__}")
+        vars(self).pop("_layout", None)
         after = self._next[removed[-1] if removed else before]
         for token in removed:
             del self._values[token], self._next[token], self._previous[token]

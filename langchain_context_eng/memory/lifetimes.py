@@ -13,7 +13,6 @@ from ..history.cuts import Cut
 from ..history.entry import Entry
 from ..history.log import Log
 from ..history.pages import INDEX_HANDLE
-from ..history.quoting import brief
 from ..history.steps import Step
 from ..messages.content import blocks_of
 from ..messages.metadata import Message, tagged
@@ -21,10 +20,10 @@ from ..messages.reasoning import is_reasoning, without_reasoning
 from ..scanning.request import Request
 from ..scanning.result import Compacted
 from ..scanning.scanner import OnError, Scanner
+from .corpus import about
 
 _ID = re.compile(r"(?!h\d)[\w-]{1,64}")
 _MARKER_TOKENS = 40
-_DESCRIPTION = 120
 
 
 def annotate(
@@ -44,11 +43,6 @@ def annotate(
         raise TypeError(f"description must be a string, not {description!r:.80}")
     tags = {"id": id, "description": description, "ttl": options.optional_whole_number("ttl", ttl)}
     return tagged(message, **{name: value for name, value in tags.items() if value is not None})
-
-
-def about(entry: Entry) -> str:
-    """The id and the description that the message was given."""
-    return brief(": ".join(filter(None, map(entry.tags.get, ("id", "description")))), _DESCRIPTION)
 
 
 class _Expiry(NamedTuple):

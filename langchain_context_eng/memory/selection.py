@@ -22,9 +22,8 @@ from ..scanning.request import Request
 from ..scanning.result import Compacted
 from ..scanning.scanner import OnError, Scanner
 from ..tokens.counter import TokenCounter
-from .corpus import MAX_CHARS, Corpus, is_look_up, searchable_text, shown_whole
+from .corpus import MAX_CHARS, Corpus, about, is_look_up, searchable_text, shown_whole
 from .labels import with_notes
-from .lifetimes import about
 from .terms import without_filler, words_of
 from .text_index import PASSAGE, Hit, passage_starts
 
