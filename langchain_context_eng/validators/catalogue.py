@@ -72,7 +72,7 @@ _BY_SCANNER = {
     ),
     "ContextLayers": (
         ("CE601", "Layer over its budget", "shorten the layer, or raise its budget"),
-        ("CE602", "Documents left out", "retrieve fewer or shorter documents, or raise their budget"),
+        ("CE602", "Documents left out", "retrieve fewer or shorter documents, or raise retrieved_share"),
     ),
     "review_context": (("CE901", "Check could not be made", "mend the cause and run the review again"),),
 }
