@@ -96,7 +96,7 @@ def on_a_long_line(name, folder):
         return milliseconds(subjects(20, folder)[name], history(20, line))
 
     return [
-        max(timed(unit, length) for unit in ("a", " ", "`", "a_1/", "<", "发"))
+        max(min(timed(unit, length), timed(unit, length)) for unit in ("a", " ", "`", "a_1/", "<", "发"))
         for length in (5 * 10**5, 5 * 10**6)
     ]
 

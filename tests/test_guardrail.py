@@ -19,6 +19,7 @@ from langchain_context_eng import (
     CompactionScanner,
     ContextBlocked,
     ContextEventCollector,
+    ContextMiddleware,
     GuardrailMiddleware,
     ObservationMaskingScanner,
     TokenBudgetAuditor,
@@ -290,3 +291,21 @@ def test_what_cannot_be_done_is_said():
     ):
         with pytest.raises((TypeError, ValueError), match=f"^{argument}"):
             GuardrailMiddleware(*given)
+
+
+@both_modes
+def test_a_model_that_a_check_calls_is_neither_checked_nor_streamed(mode):
+    judge = Streaming(script=lambda _: "verdict")
+    pre = context_check(lambda messages: judge.invoke("a").text == "bad")
+    post = context_check(tier="semantic")(lambda messages, output: judge.invoke("b").text == "bad")
+    inside = create_agent(echo(), middleware=[ContextMiddleware(scanners=[pre, post], model_limit=9_000)])
+    chunks = streamed(GuardrailMiddleware(inside, [pre], [post]), mode, state("hi"), stream_mode="messages")
+    assert "".join(chunk.text for chunk, _ in chunks) == "You said hi" and len(judge.requests) == 4
+
+
+@pytest.mark.parametrize("scanner", [ObservationMaskingScanner(0), CompactionScanner(model_limit=2_000)])
+def test_a_compactor_leaves_a_stored_thread_alone(scanner):
+    graph = create_agent(echo(), checkpointer=InMemorySaver())
+    before = ask(graph, history(8))
+    after = ask(GuardrailMiddleware(graph, [scanner]), "More.")
+    assert after[:-2] == before and texts(after[-2:]) == ["More.", "You said More."]

@@ -12,6 +12,7 @@ from langgraph.errors import GraphBubbleUp
 from ..effects import Steps
 from ..errors import ContextBlocked
 from ..messages.metadata import tagged
+from ..scanning.ambient import inheriting
 from ..scanning.checks import ContextCheck
 from ..scanning.reporting import Report
 from ..scanning.request import Request
@@ -87,7 +88,9 @@ class ReplyChecks:
             messages = [*request.view.messages, reply]
             request.view = (yield from scanner.request_for(messages, None, request.config)).view
         try:
-            result, report, _, blocks = yield from scanner.judge(request, alone=not sees_output)
+            # Or a model that the check calls would be watched, and set off the check again.
+            with inheriting(request.config):
+                result, report, _, blocks = yield from scanner.judge(request, alone=not sees_output)
         except Exception as error:
             raise ReplyStopped(error) from error
         # A rewrite cannot mend a reply that has been made, so it does not excuse one.

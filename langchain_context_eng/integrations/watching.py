@@ -12,10 +12,10 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import BaseMessage
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, LLMResult
 from langchain_core.runnables import RunnableConfig
-from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.constants import TAG_NOSTREAM
 
 from ..effects import Effect, Steps, arun, run
+from ..scanning.ambient import inheriting
 from ..scanning.reporting import callback_manager
 from .post_checks import ReplyChecks, ReplyStopped
 
@@ -34,17 +34,20 @@ class Watcher(BaseCallbackHandler):
         self._calls: dict[UUID, ReplyChecks] = {}
         self._is_async = False
         self.stopped: ReplyStopped | None = None
-        self.streamed: ReplyChecks | None = None
-        """The checks of the latest reply that came in pieces."""
+        self.latest: ReplyChecks | None = None
+        """The checks of the latest model call."""
+        self.saw_tokens = False
         self.checked: list[BaseMessage] = []
 
-    def attached_to(self, config: RunnableConfig, *last: BaseCallbackHandler) -> Steps[RunnableConfig]:
+    def attached_to(
+        self, config: RunnableConfig, *last: BaseCallbackHandler, tokens: bool
+    ) -> Steps[RunnableConfig]:
         """Tokens are checked before other handlers get them. Replies after, so that their traces close."""
         self._is_async = yield Effect(lambda: False, lambda: True)
         manager = (yield callback_manager(config)).copy()
-        tokens = _Tokens(self)
+        first = [_Tokens(self)] if tokens else []
         for handlers in (manager.handlers, manager.inheritable_handlers):
-            handlers[:] = [tokens, *handlers, self, *last]
+            handlers[:] = [*first, *handlers, self, *last]
         return {**config, "callbacks": manager}
 
     @property
@@ -89,11 +92,11 @@ class Watcher(BaseCallbackHandler):
     ) -> Steps[None]:
         self.insist()
         if TAG_NOSTREAM not in (tags or ()):
-            self._calls[run_id] = yield from self._checks_for(messages[0])
+            self._calls[run_id] = self.latest = yield from self._checks_for(messages[0])
 
     def token(self, token: Any, *, run_id: UUID, chunk: Any = None, **kwargs: Any) -> Steps[None]:
         if checks := self._calls.get(run_id):
-            self.streamed = checks
+            self.saw_tokens = True
             if checks.streaming:
                 text = chunk.message.text if isinstance(chunk, ChatGenerationChunk) else token
                 yield from checks.feed(text if isinstance(text, str) else "")
@@ -108,6 +111,7 @@ class Watcher(BaseCallbackHandler):
 
 class _Tokens(BaseCallbackHandler):
     run_inline = raise_error = True
+    ignore_chat_model = True  # or LangChain renders each request as text for it
 
     def __init__(self, watcher: Watcher) -> None:
         self._watcher = watcher
@@ -127,10 +131,7 @@ def watched(send: Callable[[], Steps[T]], checks: ReplyChecks, config: RunnableC
         return checks
 
     watcher = Watcher(restarted, lambda reply: False)
-    outer = var_child_runnable_config.set((yield from watcher.attached_to(config)))
-    try:
+    with inheriting((yield from watcher.attached_to(config, tokens=True))):
         response = yield from send()
-    finally:
-        var_child_runnable_config.reset(outer)
     watcher.insist()
     return response

@@ -15,7 +15,9 @@ from langchain_core.runnables import RunnableConfig
 
 from .. import options
 from ..effects import Effect, Steps, blocking
+from ..models import backstage
 from .adapters import Blueprint, as_scanner
+from .ambient import inheriting
 from .events import Tier, Timing
 from .request import Request
 from .result import ScanResult
@@ -93,7 +95,9 @@ class ContextCheck(Blueprint):
             *messages, output = request.view.log.messages
         call = partial(self.function, *(messages, output)[: self._arity])
         slow = self.tier == "semantic" and not inspect.iscoroutinefunction(self.function)
-        return self._result((yield blocking(call) if slow else Effect(call)))
+        # A model that the function calls is no part of the agent's reply.
+        with inheriting(backstage(request.config, self.get_name())):
+            return self._result((yield blocking(call) if slow else Effect(call)))
 
     def _result(self, value: Any) -> ScanResult:
         if isinstance(value, bool):

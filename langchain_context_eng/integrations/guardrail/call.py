@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -15,9 +16,10 @@ from ...errors import ContextBlocked
 from ...history.decisions import NO_DECISIONS
 from ...history.reader import reading_log
 from ...history.view import View
+from ...scanning.ambient import inheriting
 from ...scanning.request import Request
 from ...scanning.scanner import Scanner
-from ..post_checks import ReplyChecks, ReplyStopped
+from ..post_checks import ReplyChecks, ReplyStopped, every_of
 from ..watching import Watcher
 from .graphs import GraphTarget, graph_in
 from .targets import Target, joined
@@ -42,6 +44,7 @@ class GuardedCall:
         # Calls must be stopped before a tool runs, and a graph's replies before they are stored.
         self._watcher = Watcher(self._checks_for, lambda reply: bool(graph or vars(reply).get("tool_calls")))
         self._stream: Any = None
+        self._incremental = any(map(every_of, post))
         self._can_block = any(scanner.outcome == "active" for scanner in post)
         self._done = self._has_calls = False
         self._chunks: list[Any] = []
@@ -54,7 +57,8 @@ class GuardedCall:
         except ContextBlocked as blocked:
             return (yield from self._target.refusal(blocked, after_run=False))
         try:
-            output = yield invoking(self._agent, self._target.input, config, **self._options)
+            with self._without_ambient_callbacks():
+                output = yield invoking(self._agent, self._target.input, config, **self._options)
             yield from self._check(output)
         except ReplyStopped as stopped:
             return (yield from self._target.refusal(stopped.block(), after_run=True))
@@ -74,7 +78,8 @@ class GuardedCall:
             call, acall = (partial(start, self._target.input, config, **self._options) for start in starts)
             self._stream = yield Effect(call, acall)
         try:
-            chunk = yield Effect(partial(next, self._stream, _END), partial(anext, self._stream, _END))
+            with self._without_ambient_callbacks():
+                chunk = yield Effect(partial(next, self._stream, _END), partial(anext, self._stream, _END))
             self._done = chunk is _END
             if not self._post:
                 return None if self._done else [chunk]
@@ -87,6 +92,11 @@ class GuardedCall:
         self._done = True
         if close := getattr(self._stream, "aclose", getattr(self._stream, "close", None)):
             yield Effect(close)
+
+    def _without_ambient_callbacks(self) -> AbstractContextManager[None]:
+        """A graph merges them with those that it is given, through a set, and the watcher's place is lost."""
+        is_watched_graph = self._post and isinstance(self._target, GraphTarget)
+        return inheriting({**self._turn.config, "callbacks": None}) if is_watched_graph else nullcontext()
 
     def _begin(self) -> Steps[RunnableConfig]:
         """Runs the pre checks, and returns the config for the agent."""
@@ -102,13 +112,14 @@ class GuardedCall:
         if not self._post:
             return turn.config
         more = [target.latest] if isinstance(target, GraphTarget) else []
-        return (yield from self._watcher.attached_to(turn.config, *more))
+        return (yield from self._watcher.attached_to(turn.config, *more, tokens=self._incremental))
 
     def _checks_for(self, messages: list[BaseMessage]) -> Steps[ReplyChecks]:
         turn = self._turn
         engine = turn.engine
         log = yield from reading_log(messages, engine.counter, (engine.name, turn.thread, "post"))
-        request = Request(View(log), turn.room.tools, turn.room.window, turn.config)
+        view = log.memory["view"] = View(log, earlier=log.memory.get("view"))
+        request = Request(view, turn.room.tools, turn.room.window, turn.config)
         return ReplyChecks(self._post, request, turn.publish)
 
     def _check(self, output: Any) -> Steps[None]:
@@ -121,7 +132,7 @@ class GuardedCall:
         if reply is None or self._target.is_old(reply) or _substance(reply) in map(_substance, checked):
             return
         checks = (
-            self._own_checks or self._watcher.streamed or (yield from self._checks_for(self._target.messages))
+            self._own_checks or self._watcher.latest or (yield from self._checks_for(self._target.messages))
         )
         yield from checks.finish(message_chunk_to_message(reply))
         checked.append(reply)
@@ -133,7 +144,7 @@ class GuardedCall:
         self._watcher.insist()
         self._target.seen = chunk
         self._chunks.append(chunk)
-        if isinstance(chunk, str | BaseMessage) and self._watcher.streamed is None:
+        if self._incremental and not self._watcher.saw_tokens and isinstance(chunk, str | BaseMessage):
             self._own_checks = self._own_checks or (yield from self._checks_for(self._target.messages))
             yield from self._own_checks.feed(chunk if isinstance(chunk, str) else chunk.text)
         if isinstance(chunk, AIMessage) and (chunk.tool_calls or vars(chunk).get("tool_call_chunks")):

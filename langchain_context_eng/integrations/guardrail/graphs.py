@@ -35,7 +35,7 @@ def graph_in(agent: Any) -> Pregel[Any, Any, Any, Any] | None:
 class LatestState(BaseCallbackHandler):
     """A run that is stopped returns nothing, so this keeps the state that its latest node was given."""
 
-    run_inline = True
+    run_inline = ignore_chat_model = ignore_llm = True
 
     def __init__(self) -> None:
         self._root: UUID | None = None
@@ -110,7 +110,7 @@ class GraphTarget(Target):
         old = {message.id for message in self._stored}
         part: list[BaseMessage] = []
         for entry, message in reversed(list(zip(view.entries, view.messages, strict=True))):
-            if message.id not in new and (message.id in old or entry.kind in ("record", "system")):
+            if message.id not in new and (message.id in old or entry.kind == "record"):
                 break
             # A rewrite may have rebuilt every message. Then the count is all that tells new from old.
             if message.id not in new and len(part) >= len(new):
