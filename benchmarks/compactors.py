@@ -7,6 +7,7 @@ same history one tool step longer.
 import gc
 import itertools
 import random
+import statistics
 import tempfile
 import time
 
@@ -86,6 +87,15 @@ def cold_and_step(name, size, folder):
     return min(colds), min(steps)
 
 
+def speed_up(name, size, folder):
+    """The two take turns on one growing history, so that a busy machine slows both alike."""
+    functions, messages = subjects(size, folder), history(size + 4 * STEPS)
+    grown = [messages[: size + 2 * step] for step in range(2 * STEPS)]
+    pair = functions["trim_messages (LangChain)"], functions[name]
+    theirs, ours = zip(*([milliseconds(each, given) for each in pair] for given in grown), strict=True)
+    return statistics.median(theirs) / statistics.median(ours)
+
+
 def on_a_long_line(name, folder):
     """The worst of several kinds of line, at 0.5 MB and at 5 MB."""
 
@@ -116,19 +126,19 @@ def main():
         "ms", *(f"{kind} {size:,}" for kind in ("cold", "step") for size in SIZES), "0.5 MB line", "5 MB line"
     )
     row("---", *["---:"] * 8)
-    steps = {}
     with tempfile.TemporaryDirectory() as folder:
         for name in subjects(20, folder):
-            colds, steps[name] = zip(*(cold_and_step(name, size, folder) for size in SIZES), strict=True)
-            row(name, *colds, *steps[name], *on_a_long_line(name, folder))
+            colds, steps = zip(*(cold_and_step(name, size, folder) for size in SIZES), strict=True)
+            row(name, *colds, *steps, *on_a_long_line(name, folder))
         for name in ("compact_diffs", "estimate_tokens"):
             texts = ["".join(map(DIFF.format, range(size))) for size in SIZES]
             colds = [min(milliseconds(getattr(ce, name), text) for _ in range(3)) for text in texts]
             row(f"{name} (that many diffs)", *colds, *"---", *on_a_long_line(name, folder))
-    print()
-    for name in ("compact_history", "compact_history, oldest_first"):
-        pairs = zip(steps["trim_messages (LangChain)"], steps[name], strict=True)
-        print(f"A step of {name}, times as fast as trim_messages:", *(f"{a / b:.1f}" for a, b in pairs))
+        print()
+        row("Times as fast as trim_messages, per step", *(f"{size:,}" for size in SIZES))
+        row("---", *["---:"] * 3)
+        for name in ("compact_history", "compact_history, oldest_first"):
+            row(name, *(speed_up(name, size, folder) for size in SIZES))
 
 
 if __name__ == "__main__":

@@ -72,9 +72,11 @@ def compact_history(
     if view.tokens <= target_tokens and view.is_verbatim:
         return view.messages
     target = target_tokens - NOTE_TOKENS * view.log.signed
+    if masking and view.tokens - view.tokens_by_kind["tool"] < target < view.tokens:
+        view = _mask_oldest(view, view.tokens - target)
     if view.tokens > target:
         view = _drop_oldest(view, target, masking)
-    if view.tokens > target and masking:
+    if masking and view.tokens > target:
         view = _mask_oldest(view, view.tokens - target)
     if view.tokens > target:
         view = last_resort(view, target, recall=False)
