@@ -11,26 +11,31 @@ from .folding import fold, is_foldable, safe_cut, step_tokens
 from .masking import mask
 from .worth import Candidate, candidates
 
-REVIEW_EVERY = 1_500
+REVIEW_SHARE = 0.06
+SCARCITY = 20_000
+REVIEW_EVERY = 2_000
 """Tokens of new history between two looks at whether compaction pays."""
-MASK_HORIZON = 10
-FOLD_HORIZON = 20
+MASK_HORIZON = 20
+FOLD_HORIZON = 30
 """Steps within which a compaction must have paid for itself."""
-LEAST_SAVING = 2_000
+LEAST_SAVING = 500
 TAIL_TURNS = 12
 DIGEST = 3_000
+WINDOW_SHARE = 0.2
 SUMMARY_OUTPUT = 600
 
 
-def is_due(view: View) -> bool:
-    log = view.log
-    return bool(log.points) and log.tokens // REVIEW_EVERY > log.points[-1].tokens // REVIEW_EVERY
+def is_due(view: View, ceiling: int | None) -> bool:
+    log, every = view.log, max(1, min(REVIEW_EVERY, int((ceiling or 10**6) * REVIEW_SHARE)))
+    return bool(log.points) and log.tokens // every > log.points[-1].tokens // every
 
 
-def economise(view: View, config: ContextConfig, *, summarizing: bool) -> View:
+def economise(view: View, config: ContextConfig, ceiling: int | None, *, summarizing: bool) -> View:
     prices = config.prices
+    global CARRY
+    CARRY = prices.cache_read * (1 + SCARCITY / (ceiling or 10**9))
     ranked = candidates(view, prices)
-    spent = [candidate for candidate in ranked if candidate.worth < prices.cache_read]
+    spent = [candidate for candidate in ranked if candidate.worth < CARRY]
     sizes = {number: step_tokens(view, step) for number, step in view.steps if number < view.settled}
     chosen, profit = _best_masks(spent if config.enable_observation_masking else [], sizes, prices)
 
@@ -43,11 +48,11 @@ def economise(view: View, config: ContextConfig, *, summarizing: bool) -> View:
         digest = view.tokens_by_kind["record"]
         freed = sum(sizes[number] for number in going)
         residue = freed - sum(c.gain for c in inside)
-        room = min(DIGEST, digest + freed // 4)
+        room = min(DIGEST, digest + freed // 4, int(WINDOW_SHARE * (ceiling or DIGEST * 99)))
         first = min(*going, view.folded or cut)
         rewritten = sum(size for n, size in sizes.items() if n >= first and n not in going) + room
         rewritten -= sum(c.gain for c in masks)
-        cost = _rewrite_price(prices) * rewritten + summarizing * (residue + prices.output * SUMMARY_OUTPUT)
+        cost = _rewrite_price(prices) * rewritten + summarizing * min(1, sum(len(view.log.steps[n].head.text) for n in going) / 4000) * (residue + prices.output * SUMMARY_OUTPUT)
         saving = (residue + digest - room) * prices.cache_read * FOLD_HORIZON
         saving += sum(_saving(c, prices) for c in masks + inside)
         if saving - cost > max(profit, LEAST_SAVING):
@@ -60,7 +65,7 @@ def _rewrite_price(prices: Prices) -> float:
 
 
 def _saving(candidate: Candidate, prices: Prices) -> float:
-    return (prices.cache_read - candidate.worth) * candidate.gain * MASK_HORIZON
+    return prices.cache_read * (1 - candidate.worth / CARRY) * candidate.gain * MASK_HORIZON
 
 
 def _best_masks(

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
 
 from ..history.entry import Entry
 from ..history.markers import source_of
@@ -18,6 +17,10 @@ from .worth import paths_in
 
 CALLS_SHARE = 0.3
 READ_SHARE = 0.15
+CALLS_WEIGHED = 200
+CALL_DECAY = 0.7
+CALL_SIZE = 0.7
+NAME_BASE = 0.5
 NAME_DECAY = 0.7
 _CALL_LINE = 200
 
@@ -46,7 +49,9 @@ def write_ledger(
         room -= counter.text(parts[0])
     add("Files changed:", changed, 1)
     add("Files read:", read, READ_SHARE)
-    add("Latest calls:", _calls(steps), CALLS_SHARE)
+    calls = list(_calls(steps))
+    calls = calls[: len(within((line for _, line in calls), room * CALLS_SHARE * 0.85))]
+    add("Calls made:", (line for _, line in sorted(calls, reverse=True)), CALLS_SHARE)
     listed = "\n".join(parts)
     add("Names in use, by where they last occurred:", _names(steps, room, shown, uses, listed), 1)
     return "\n\n".join(parts)
@@ -87,17 +92,21 @@ def _file_lines(files: Iterable[tuple[str, str]]) -> list[str]:
     return [f"- {path if path.isprintable() else repr(path)} ({handle})" for path, handle in files]
 
 
-def _calls(steps: Sequence[Step]) -> Iterator[str]:
+def _calls(steps: Sequence[Step]) -> Iterator[tuple[int, str]]:
     """Calls on files are left to the lists of files, unless they failed."""
-    seen = set()
-    for step in reversed(steps):
+    latest: dict[str, Entry] = {}
+    scores: Counter[str] = Counter()
+    for age, step in enumerate(reversed(steps[-CALLS_WEIGHED:])):
         for result in reversed(step.entries[1:]):
             if result.call and (_failed(result) or not paths_in(step)):
-                call = f"{brief(result.call.name, 60)} {brief(main_argument(result.call), _CALL_LINE)}"
-                if call not in seen:
-                    seen.add(call)
-                    outcome = "failed" if _failed(result) else f"{result.tokens} tokens"
-                    yield f"- {call} -> {outcome} ({result.handle})"
+                if (call := result.facts.get(("call", step.head.key))) is None:
+                    call = f"{brief(result.call.name, 60)} {brief(main_argument(result.call), _CALL_LINE)}"
+                    result.facts["call", step.head.key] = call
+                latest.setdefault(call, result)
+                scores[call] += 1 / (age + 3) ** CALL_DECAY / (len(call) + 30) ** CALL_SIZE
+    for call, _ in scores.most_common():
+        result = latest[call]
+        yield result.index, f"- {call} -> {'failed' if _failed(result) else 'ok'} ({result.handle})"
 
 
 def _names(
@@ -109,13 +118,13 @@ def _names(
         for entry in step.entries:
             latest.update(dict.fromkeys(entry.names, (age, entry)))
     scores = {
-        name: (uses[name] + 0.5) / (age + 5) ** NAME_DECAY
+        name: (uses[name] + NAME_BASE) / (age + 5) ** NAME_DECAY
         for name, (age, _) in latest.items()
         if name not in shown
     }
     ranked = (name for name in sorted(scores, key=scores.__getitem__, reverse=True) if name not in listed)
     by_source: dict[tuple[int, Entry], list[str]] = {}
-    for name in within(islice(ranked, room), room * 0.7):
+    for name in within(ranked, room * 0.7):
         by_source.setdefault(latest[name], []).append(name)
     for (_, entry), names in sorted(by_source.items(), key=lambda item: -item[0][1].index):
         source = source_of(entry).partition(" ")[0] or entry.kind

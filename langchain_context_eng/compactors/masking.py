@@ -10,7 +10,9 @@ from .names import name_uses, shown_names, within
 from .worth import Candidate
 
 MENTION_SHARE = 0.08
-MOST_MENTIONED = 200
+MOST_MENTIONED = 300
+MENTION_BASE = 60
+MENTION_CAP = 0.5
 
 
 def mask(view: View, chosen: Sequence[Candidate], room: float) -> View:
@@ -20,7 +22,7 @@ def mask(view: View, chosen: Sequence[Candidate], room: float) -> View:
     going = {candidate.entry.address for candidate in chosen}
     shown = shown_names(entry for entry in view.entries if entry.address not in going)
     uses = name_uses(view)
-    wanted = [min(MOST_MENTIONED, 15 + MENTION_SHARE * candidate.gain) for candidate in chosen]
+    wanted = [min(MOST_MENTIONED, MENTION_BASE + MENTION_SHARE * candidate.gain, candidate.gain * MENTION_CAP) for candidate in chosen]
     share = min(1, room / sum(wanted))
     cuts = {}
     for candidate, tokens in sorted(zip(chosen, wanted, strict=True), key=lambda pair: -pair[0].step):

@@ -36,8 +36,8 @@ def compact(view: View, limits: Limits, config: ContextConfig) -> tuple[View, st
     elif limits.budget is not None:
         if view.tokens > limits.budget:
             compacted, reason = _to_budget(view, limits.budget, config, limits.recall), "budget"
-    elif limits.recall and config.strategy == ContextStrategy.PROGRESSIVE and is_due(view):
-        compacted, reason = economise(view, config, summarizing=limits.summarizing), "cost"
+    elif limits.recall and config.strategy == ContextStrategy.PROGRESSIVE and is_due(view, limits.ceiling):
+        compacted, reason = economise(view, config, limits.ceiling, summarizing=limits.summarizing), "cost"
     if limits.ceiling is not None and compacted.tokens > limits.ceiling:
         compacted, reason = fit(view, limits.ceiling, config, recall=limits.recall), "window"
     return (view, "") if compacted.decisions == view.decisions else (compacted, reason)

@@ -8,7 +8,7 @@ from ..history.view import View
 from .config import ContextConfig, ContextStrategy
 from .folding import DIGEST_FRAME, fold, is_foldable, lasting_tokens, safe_cut, step_tokens
 from .masking import mask
-from .shortening import clip, newest_output, shorten_user_turns, tokens_of, user_turns
+from .shortening import SHORTENED_TURN, clip, newest_output, shorten_user_turns, tokens_of, user_turns
 from .worth import Candidate, candidates
 
 REFILL = 0.5
@@ -16,6 +16,11 @@ REFILL = 0.5
 MARKERS_SHARE = 0.75
 DIGEST_SHARE = 0.4
 TAIL_SHARE = 0.15
+FIT_WORTH = 0.5
+QUICK_REFILL = 0.7
+QUICK_RATIO = 0.5
+PREVIEW = 0.25
+STARVED = 0.3
 MOST_DIGEST = 4_000
 MENTIONS_SHARE = 0.2
 
@@ -29,7 +34,8 @@ def shrink(view: View, target: int, config: ContextConfig, *, recall: bool) -> V
     masking = progressive and config.enable_observation_masking
     digest = min(int(room * DIGEST_SHARE), MOST_DIGEST) if progressive else 0
     ranked = candidates(view, config.prices) if masking else []
-    if view.tokens - sum(candidate.gain for candidate in ranked) > target - room * (1 - MARKERS_SHARE):
+    starved = view.folded and view.tokens_by_kind["record"] < digest * STARVED
+    if starved or view.tokens - sum(candidate.gain for candidate in ranked) > target - room * (1 - MARKERS_SHARE):
         view = _fold_oldest(view, ranked, room - digest, digest, recall)
         ranked = candidates(view, config.prices) if masking else []
     mentions = room * MENTIONS_SHARE
@@ -69,13 +75,24 @@ def _fold_oldest(view: View, ranked: Sequence[Candidate], room: int, digest: int
     for number in reversed(masked):
         if number not in keep and (left := left - masked[number]) < 0:
             return fold(view, safe_cut(view, number + 1), digest, recall=recall, keep=keep)
-    return view
+    return fold(view, view.folded, digest, recall=recall, keep=masked) if view.folded else view
 
 
 def fit(view: View, ceiling: int, config: ContextConfig, *, recall: bool) -> View:
     """Brings the view well within `ceiling`. It comes back larger only if nothing more can go."""
     view = _make_room(view, ceiling, recall)
     lasting = lasting_tokens(view)
+    if config.strategy == ContextStrategy.PROGRESSIVE and config.enable_observation_masking:
+        ranked = [c for c in candidates(view, config.prices) if c.worth < FIT_WORTH]
+        excess = view.tokens - lasting - (ceiling - lasting) * QUICK_REFILL
+        chosen = _enough(sorted(ranked, key=lambda c: -c.step), excess)
+        start = min((c.step for c in chosen), default=0)
+        gain = sum(c.gain for c in chosen)
+        after = sum(step_tokens(view, s) for n, s in view.steps if start <= n < view.settled) - gain
+        if chosen and gain >= excess and after < QUICK_RATIO * gain:
+            masked = mask(view, chosen, (ceiling - lasting) * MENTIONS_SHARE * REFILL)
+            if masked.tokens < lasting + (ceiling - lasting) * (QUICK_REFILL + 0.1):
+                return masked
     view = shrink(view, lasting + int((ceiling - lasting) * REFILL), config, recall=recall)
     if view.tokens > ceiling:
         view = fold(view, view.settled, (ceiling - lasting) // 2, recall=recall)
@@ -86,15 +103,20 @@ def fit(view: View, ceiling: int, config: ContextConfig, *, recall: bool) -> Vie
 
 def _make_room(view: View, ceiling: int, recall: bool) -> View:
     """Cuts the newest results and user turns, if by themselves they leave the window no room to work in."""
+    # A turn that the window has already cut is not whole anyway, and takes room from work on later ones.
+    earlier = list(user_turns(view).values())[1:-1]
+    view = clip(view, [turn for turn in earlier if turn.address in view.decisions.cuts], ceiling // 10, SHORTENED_TURN)
     newest, turns = tokens_of(view, newest_output(view)), tokens_of(view, user_turns(view).values())
     room = ceiling - (lasting_tokens(view) - newest - turns) - DIGEST_FRAME
     if newest > max(room - turns, room // 4):
         # With a way back a preview will do, and it leaves the rest of the view alone.
-        preview = room // 4 if recall else max((room - turns) * 3 // 4, room // 4)
+        preview = int(room * PREVIEW) if recall else max((room - turns) * 3 // 4, room // 4)
         view = _clip_newest(view, max(room - turns, room // 4), preview)
         newest = tokens_of(view, newest_output(view))
     # Turns that leave under a tenth of the room would have every step compact.
-    most = room - max(newest, room // 10)
+    # A long one that has just come is still read whole once, if it fits at all.
+    fresh = any(entry.kind == "user" and entry.tokens > room // 10 for entry in view.unseen)
+    most = room - max(newest, 0 if fresh else room // 10)
     if turns > most:
         view = shorten_user_turns(view, most, min(most, room * 3 // 5), recall=recall)
     return view

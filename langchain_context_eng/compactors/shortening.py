@@ -10,7 +10,7 @@ from ..history.view import View
 from .folding import DIGEST_FRAME, first_and_newest_turns, fold, is_pinned
 from .masking import smaller_only
 
-_LONG_TURN, _SHORTENED_TURN = 600, 150
+_LONG_TURN, SHORTENED_TURN = 600, 150
 
 
 def clip(view: View, entries: Iterable[Entry], room: float, least: int = 0) -> View:
@@ -46,16 +46,14 @@ def shorten_user_turns(view: View, room: int, target: int, *, recall: bool) -> V
     """Brings user turns within `room`, and towards `target` so that the next cut is far off."""
     turns = user_turns(view)
     ends = [turns.pop(number) for number in first_and_newest_turns(view) if number in turns]
-    if tokens_of(view, ends) > room:
-        # These two will be cut whatever else goes, so the turns between keep a part of the room.
-        view = clip(view, ends, room - min(tokens_of(view, turns.values()), room // 3))
-    taken = tokens_of(view, ends)
-    room, target = room - taken, max(target - taken, (room - taken) // 2)
     long = [turn for turn in turns.values() if view.form(turn).tokens > _LONG_TURN]
     short = tokens_of(view, turns.values()) - tokens_of(view, long)
-    view = clip(view, long, target - short, least=_SHORTENED_TURN)
+    view = clip(view, long, target - short - tokens_of(view, ends), least=SHORTENED_TURN)
+    # The first and newest turns go last, though not at the price of every short turn between them.
+    view = clip(view, ends, room - min(tokens_of(view, turns.values()), room // 3))
+    room -= (taken := tokens_of(view, ends))
     if tokens_of(view, turns.values()) > room:
-        view = _drop_oldest(view, list(turns.items()), target, recall)
+        view = _drop_oldest(view, list(turns.items()), max(target - taken, room // 2), recall)
     return view
 
 

@@ -12,17 +12,17 @@ from ..messages.content import as_json
 from ..messages.files import changes_files, paths_of
 from ..tokens.prices import Prices
 
-# The chance that a step needs a message falls with the turns since it, or its file, was last touched.
-# It hardly depends on the message's size.
-CHANCE_FILE = 0.5
-CHANCE_OTHER = 0.25
-DECAY = 1.2
-SIZE_POWER = 0.0
+CHANCE = 0.07
+FILE_CHANCE = 0.05
 BEHIND = 0.15
-# A look-up is a round trip that also interrupts the work, so it is priced above its tokens.
-ROUND_TRIP = 4_000
+FILE_DECAY = 1.2
+AGE_DECAY = 0.55
+USE_DECAY = 0.65
+SIZE_POWER = 0.35
+OWN_WORDS = 1.5
+ROUND_TRIP = 1_500
 MARKER_TOKENS = 70
-RECENT = 2
+RECENT = 1
 
 
 class Candidate(NamedTuple):
@@ -41,28 +41,36 @@ def candidates(view: View, prices: Prices) -> list[Candidate]:
     """Those that the model has seen and that are still whole, least worth first."""
     found = []
     now, cuts = view.log.turn, view.decisions.cuts
-    touched: dict[str, int] = {}
+    touched: dict[str, int] = {}  # by file: the latest turn that named it
+    wanted: dict[str, int] = {}  # by name: the latest turn whose call used it, until its source is found
     later: dict[object, str] = {}
     for number, step in reversed(view.steps):
-        paths = paths_in(step)
-        last_touch = max((touched.setdefault(path, step.turn) for path in paths), default=step.turn)
+        used = max([step.turn, *(touched.setdefault(path, step.turn) for path in paths_in(step))])
         for entry in reversed(step.entries):
-            if entry.tokens < 2 * MARKER_TOKENS or entry.kind in ("user", "system", "record"):
-                continue
             cut = cuts.get(entry.address)
             if cut and cut.kind != "clip":
+                continue
+            copied = [wanted.pop(name) for name in wanted.keys() & entry.names]
+            if entry.calls:
+                wanted.update(dict.fromkeys(entry.names, step.turn))
+            if entry.tokens < 2 * MARKER_TOKENS or entry.kind in ("user", "system", "record"):
                 continue
             successor = "" if cut else _successor(entry, later)
             gain = (view.form(entry).tokens if cut else _bulk(entry)) - MARKER_TOKENS
             if number >= view.settled or gain < MARKER_TOKENS or view.log.is_pinned(entry):
                 continue
-            age = 1 + now - last_touch + BEHIND * (last_touch - step.turn)
-            chance = (CHANCE_FILE if paths else CHANCE_OTHER) / age**DECAY * (gain / 1000) ** SIZE_POWER
-            if now - step.turn < RECENT:
-                chance = 1
+            chance = _chance(entry, gain, now - step.turn, now - max([used, *copied]))
+            if paths_in(step):
+                chance += FILE_CHANCE * (gain / 500) ** SIZE_POWER / (1 + now - used + BEHIND * (used - step.turn)) ** FILE_DECAY
             worth = 0 if successor else chance * (ROUND_TRIP + prices.cache_write * gain) / gain
             found.append(Candidate(worth, number, gain, entry, successor))
     return sorted(found, key=lambda candidate: candidate[:2])
+
+
+def _chance(entry: Entry, tokens: int, age: int, unused: int) -> float:
+    """That the next step needs this message, which is `age` turns old and was last drawn on `unused` ago."""
+    chance: float = CHANCE * (tokens / 500) ** SIZE_POWER / (1 + age) ** AGE_DECAY / (1 + unused) ** USE_DECAY
+    return 1 if age <= RECENT else chance * OWN_WORDS if entry.role == "assistant" else chance
 
 
 def paths_in(step: Step) -> dict[str, bool]:

@@ -145,14 +145,18 @@ class Turn:
         self.progress.usage_counted = True
 
     def close(self) -> dict[str, Any]:
-        """Remembers this step, and returns what a graph should store of it."""
+        """Remembers the request as sent, and returns what a graph should store of it."""
         engine, sent = self.engine, Request(self.view, self.room.tools, self.room.window)
         weight = self.view.log.tokens + 400 * (len(self.view.log.entries) + 4)
         engine.last_requests.put(self._conversation(self.history.chain), sent, weight)
-        engine.telemetries.put(self.thread, self.progress.telemetry)
         for owner, view in self._stateless:
             latest = self.view if view.log is self.view.log else view
             engine.past.remember(owner, latest.log, latest.decisions, self.progress)
+        return self.update()
+
+    def update(self) -> dict[str, Any]:
+        engine = self.engine
+        engine.telemetries.put(self.thread, self.progress.telemetry)
         update = {PROGRESS: {engine.name: self.progress.data}}
         decisions = (self._kept or self.view.decisions).data
         if decisions != (self._stored or NO_DECISIONS.data):

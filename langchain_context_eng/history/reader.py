@@ -42,6 +42,11 @@ def read_log(
     return run(reading_log(messages, counter, owner))
 
 
+def state_log(messages: Sequence[BaseMessage], thread: str | None) -> Steps[Log]:
+    """The log of a graph's `messages`, which nodes and tools share."""
+    return reading_log(messages, DEFAULT_COUNTER, ("state", thread), in_graph=True)
+
+
 def reading_log(
     messages: Sequence[BaseMessage], counter: TokenCounter, owner: Hashable, *, in_graph: bool = False
 ) -> Steps[Log]:

@@ -21,13 +21,13 @@ from ..engine.on_demand import GraphEntryPoint
 from ..engine.turn import Turn
 from ..errors import ContextBlocked
 from ..history.origins import traced
-from ..history.reader import reading_log
+from ..history.reader import state_log
 from ..memory.recall import recall_context
 from ..messages.inputs import as_messages
 from ..scanning.adapters import as_scanners
 from ..scanning.checks import checks_of
 from ..scanning.state import by_engine
-from ..tokens.counter import DEFAULT_COUNTER, CounterLike
+from ..tokens.counter import CounterLike
 from ..tokens.window import reply_limit_of
 from .overflow import Windows
 from .post_checks import ReplyChecks, ReplyStopped, blocked_reply
@@ -133,7 +133,7 @@ def _history(request: ModelRequest[Any], turn: Turn) -> Steps[Sequence[BaseMessa
     given, stored = request.messages, request.state.get("messages") or []
     if given is stored or (len(given) == len(stored) and all(map(is_, given, stored))):
         return as_messages(given)
-    log = yield from reading_log(as_messages(stored), DEFAULT_COUNTER, ("state", turn.thread), in_graph=True)
+    log = yield from state_log(as_messages(stored), turn.thread)
     return traced(as_messages(given), log.entries)
 
 

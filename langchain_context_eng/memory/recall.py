@@ -9,17 +9,19 @@ from langchain_core.tools import StructuredTool, ToolException
 from langgraph.store.base import BaseStore
 
 from ..compactors.offload_stores import read_offloaded
+from ..effects import run
 from ..history.entry import Entry
 from ..history.log import Log
 from ..history.markers import source_of
 from ..history.pages import INDEX_HANDLE, RECALL_TOOL, page_footer
 from ..history.quoting import brief
-from ..history.reader import read_log
+from ..history.reader import read_log, state_log
 from ..messages.content import as_json, attachments_of
 from ..messages.inputs import as_messages
 from ..scanning.reporting import thread_of
 from ..scanning.state import PROGRESS
 from ..tokens.counter import DEFAULT_COUNTER
+from .stored import stored_entry
 
 PAGE_TOKENS = 4_000
 Page = str | list[dict[str, Any]]
@@ -33,11 +35,11 @@ def log_of(runtime: ToolRuntime[Any, Any]) -> Log:
     """The log of the thread in which a tool runs."""
     state: Any = runtime.state
     messages: list[BaseMessage] = as_messages(getattr(state, "messages", state))
-    return read_log(messages, DEFAULT_COUNTER, ("state", thread_of(runtime.config)))
+    return run(state_log(messages, thread_of(runtime.config)))
 
 
 def entry_at(log: Log, handle: str) -> Entry:
-    if entry := log.by_address.get(handle.strip()):
+    if entry := log.by_address.get(handle.strip()) or stored_entry(log, handle.strip()):
         return entry
     raise UnknownHandle(
         f'No message has the handle {handle!r:.60}. Copy it exactly, or pass "{INDEX_HANDLE}" to '

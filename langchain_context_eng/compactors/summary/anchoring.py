@@ -14,6 +14,8 @@ from ..folding import narrate
 from .writer import Commission, Outcome, Summarizer
 
 _LONGEST, _SHORTEST, _USUAL = 2_000, 100, 600
+PROSE_ROOM = 2_000
+PROSE_MOST = 1_200
 _LONGEST_REST = 8
 _LONGEST_SMALL_TALK = 200
 _SPAN_TO_WRITE_AHEAD = 30_000
@@ -32,6 +34,8 @@ def anchor(
         outcome = summarizer.collect(log, fold.summary)
     elif fold.rest:
         fold = fold._replace(rest=fold.rest - 1)
+    elif recall and (whole := _quoted_whole(view, fold, min(most, PROSE_ROOM))) is not None:
+        fold = fold._replace(narrative=whole)
     elif most >= _SHORTEST and _deserves_summary(view, fold.summary, fold.steps, summarizer, recall):
         commission = Commission(log, fold.summary, fold.steps, min(_USUAL, most), most, recall, config)
         outcome = yield from summarizer.write(commission)
@@ -62,6 +66,20 @@ def prepare_ahead(
     ):
         commission = Commission(view.log, fold.summary, view.settled, _USUAL, _LONGEST, recall, config)
         summarizer.write_ahead(commission)
+
+
+def _quoted_whole(view: View, fold: Fold, room: int) -> str | None:
+    """The narrative with every word said since the summary, while that is too little to be worth a call."""
+    parts = [fold.summary.text] if fold.summary else []
+    kept = set(fold.kept)
+    span = view.log.steps[fold.summary.steps if fold.summary else 0 : fold.steps]
+    said = [s.head for s in span if s.head.role == "assistant" and s.head.text.strip() and s.head.address not in kept]
+    if said:
+        parts.append("\n".join(("The assistant said:", *(f"- {entry.text.strip()}" for entry in said))))
+    text = "\n\n".join(parts)
+    if said and view.log.counter.text(parts[-1]) > PROSE_MOST:
+        return None
+    return text if view.log.counter.text(text) <= room else None
 
 
 def _with_summary(view: View, fold: Fold, summary: Summary, excerpts: int, most: int) -> Fold:

@@ -14,11 +14,12 @@ from ...effects import Steps, in_background, invoking, run
 from ...history.decisions import Summary
 from ...history.log import Log
 from ...memo import Memo
+from ...messages.replies import UnusableReply, answer_in
 from ...models import LazyModel, ModelLike, backstage
 from ...tokens.counter import TokenCounter
 from ...tokens.window import is_overflow, limit_stated_in, window_of
 from ..config import ContextConfig
-from .checks import BadSummary, check, text_of_reply
+from .checks import check
 from .prompt import instructions, material, transcript_of
 
 SummarizerLike = ModelLike | Callable[[str], str]
@@ -106,7 +107,7 @@ class Summarizer:
         return self._unbilled.pop(key) if outcome and (outcome.summary or outcome.error) else None
 
     def _explain(self, error: Exception) -> str:
-        if isinstance(error, BadSummary):
+        if isinstance(error, UnusableReply):
             return f"the summary was rejected: {error}"
         if isinstance(error, TimeoutError):
             return f"the summariser did not answer in {self.config.summary_timeout:g} s"
@@ -150,18 +151,18 @@ class Summarizer:
                 outcome.output_tokens += usage.get("output_tokens") or counter.text(
                     str(getattr(reply, "text", reply))
                 )
-                merged = text_of_reply(reply)
+                merged = answer_in(reply)
                 # A plain function may not be a model at all, so it is not held to the headings.
                 check(merged, rules + source, () if self._is_function else sections)
                 if (tokens := counter.text(merged)) > commission.most:
-                    raise BadSummary(
+                    raise UnusableReply(
                         f"it takes {tokens} tokens, and only {commission.most} would be a saving"
                     )
                 return merged
             except Exception as error:
                 if not (attempts := attempts - 1) or is_overflow(error):
                     raise
-                if isinstance(error, BadSummary):
+                if isinstance(error, UnusableReply):
                     complaint = f"\nYour last summary was rejected, because {error}. Write it again."
 
 
