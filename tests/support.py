@@ -13,6 +13,7 @@ from langchain_core.tools import tool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.prebuilt import create_react_agent
+from pydantic import Field
 
 from langchain_context_eng import (
     ContextMiddleware,
@@ -34,9 +35,10 @@ class Scripted(BaseChatModel):
     """`script(messages)` gives each reply. Requests and the tools bound for them are kept."""
 
     script: Any = lambda messages: "Done."
-    requests: list = []  # noqa: RUF012
-    bound: list = []  # noqa: RUF012
-    tools: list = []  # noqa: RUF012
+    # LangChain takes a model's repr on every call.
+    requests: list = Field(default_factory=list, repr=False)
+    bound: list = Field(default_factory=list, repr=False)
+    tools: list = Field(default_factory=list, repr=False)
 
     @property
     def _llm_type(self):

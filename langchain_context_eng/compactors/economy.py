@@ -12,16 +12,16 @@ from .masking import mask
 from .worth import Candidate, candidates
 
 REVIEW_SHARE = 0.06
-SCARCITY = 20_000
+SCARCITY = 60_000
 REVIEW_EVERY = 2_000
 """Tokens of new history between two looks at whether compaction pays."""
 MASK_HORIZON = 20
-FOLD_HORIZON = 30
+FOLD_HORIZON = 20
 """Steps within which a compaction must have paid for itself."""
 LEAST_SAVING = 500
 TAIL_TURNS = 12
 DIGEST = 3_000
-WINDOW_SHARE = 0.2
+WINDOW_SHARE = 0.3
 SUMMARY_OUTPUT = 600
 
 

@@ -38,7 +38,9 @@ def fold(
     bare = (before or Fold(0, ""))._replace(
         steps=cut, chain=log.steps[cut].chain, kept=kept, dropped=dropped, ledger="", narrative=""
     )
-    folded = view.with_decisions(fold=bare)
+    later = {step.head.address for number, step in view.steps if number >= cut}
+    notes = {address: note for address, note in view.decisions.notes.items() if address in later}
+    folded = view.with_decisions(fold=bare, notes=notes)
     room -= DIGEST_FRAME
     if room > 0:
         narrative = narrate(
@@ -58,7 +60,7 @@ def fold(
     return view.with_decisions(
         fold=bare,
         cuts={address: each for address, each in decisions.cuts.items() if address in left},
-        notes={a: note for a, note in decisions.notes.items() if a in left},
+        notes=notes,
         unsigned=decisions.unsigned & left,
     )
 

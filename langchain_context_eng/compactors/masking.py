@@ -11,7 +11,7 @@ from .worth import Candidate
 
 MENTION_SHARE = 0.08
 MOST_MENTIONED = 300
-MENTION_BASE = 60
+MENTION_BASE = 70
 MENTION_CAP = 0.5
 
 

@@ -9,7 +9,7 @@ from itertools import chain
 from ..history.entry import Entry
 from ..history.view import View
 
-STEPS_WEIGHED = 100
+STEPS_WEIGHED = 80
 CHARACTERS_PER_TOKEN = 3.5
 
 

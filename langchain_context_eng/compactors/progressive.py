@@ -11,18 +11,18 @@ from .masking import mask
 from .shortening import SHORTENED_TURN, clip, newest_output, shorten_user_turns, tokens_of, user_turns
 from .worth import Candidate, candidates
 
-REFILL = 0.5
+REFILL = 0.3
 """How much of the room stays in use after a compaction. The rest is what puts the next one off."""
-MARKERS_SHARE = 0.75
-DIGEST_SHARE = 0.4
-TAIL_SHARE = 0.15
+MARKERS_SHARE = 0.5
+DIGEST_SHARE = 0.7
+TAIL_SHARE = 0.25
 FIT_WORTH = 0.5
 QUICK_REFILL = 0.7
 QUICK_RATIO = 0.5
-PREVIEW = 0.25
+PREVIEW = 0.15
 STARVED = 0.3
 MOST_DIGEST = 4_000
-MENTIONS_SHARE = 0.2
+MENTIONS_SHARE = 0.4
 
 
 def shrink(view: View, target: int, config: ContextConfig, *, recall: bool) -> View:
@@ -137,7 +137,7 @@ def _clip_newest(view: View, room: int, preview: int) -> View:
 
 def _strip_bare(view: View, ceiling: int, recall: bool) -> View:
     """Takes the excess from each thing in turn, down to its bare marker."""
-    view = fold(view, view.settled, 0, recall=recall)
+    view = fold(view.with_decisions(notes={}), view.settled, 0, recall=recall)
     seen = [
         e
         for n, step in view.steps

@@ -12,14 +12,14 @@ from ..messages.content import as_json
 from ..messages.files import changes_files, paths_of
 from ..tokens.prices import Prices
 
-CHANCE = 0.07
+CHANCE = 0.36
 FILE_CHANCE = 0.05
-BEHIND = 0.15
+BEHIND = 0.07
 FILE_DECAY = 1.2
 AGE_DECAY = 0.55
 USE_DECAY = 0.65
 SIZE_POWER = 0.35
-OWN_WORDS = 1.5
+OWN_WORDS = 0.4
 ROUND_TRIP = 1_500
 MARKER_TOKENS = 70
 RECENT = 1
@@ -48,7 +48,7 @@ def candidates(view: View, prices: Prices) -> list[Candidate]:
         used = max([step.turn, *(touched.setdefault(path, step.turn) for path in paths_in(step))])
         for entry in reversed(step.entries):
             cut = cuts.get(entry.address)
-            if cut and cut.kind != "clip":
+            if cut and cut.kind not in ("clip", "forget_reasoning"):
                 continue
             copied = [wanted.pop(name) for name in wanted.keys() & entry.names]
             if entry.calls:
@@ -56,7 +56,7 @@ def candidates(view: View, prices: Prices) -> list[Candidate]:
             if entry.tokens < 2 * MARKER_TOKENS or entry.kind in ("user", "system", "record"):
                 continue
             successor = "" if cut else _successor(entry, later)
-            gain = (view.form(entry).tokens if cut else _bulk(entry)) - MARKER_TOKENS
+            gain = (view.form(entry).tokens if cut and cut.kind == "clip" else _bulk(entry)) - MARKER_TOKENS
             if number >= view.settled or gain < MARKER_TOKENS or view.log.is_pinned(entry):
                 continue
             chance = _chance(entry, gain, now - step.turn, now - max([used, *copied]))

@@ -62,7 +62,7 @@ class GraphEntryPoint(EntryPoint):
         yield from turn.open(messages, snapshot.values)
         before = turn.view.tokens
         # The next step fits the view to the window, when the system prompt and the tools are known.
-        yield from turn.compact(turn.limits._replace(now=True, ceiling=None, recall=turn.progress.recall))
+        yield from turn.compact(now=True, ceiling=None, recall=turn.progress.recall)
         yield from turn.publish()
         update = (config, turn.update())
         yield Effect(partial(graph.update_state, *update), partial(graph.aupdate_state, *update))

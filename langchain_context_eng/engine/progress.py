@@ -30,6 +30,7 @@ class Progress:
     fingerprint: str = ""
     """These three describe that request as it was sent."""
     calibration: Calibration = field(default_factory=Calibration)
+    window: int | None = None
     recall: bool = False
     page_tokens: int = PAGE_TOKENS
     usage_counted: bool = False

@@ -34,6 +34,7 @@ from .reports import repair_report, summary_report
 from .room import Room
 from .stateless import catch_up
 
+_QUICK_REQUESTS = 20
 _QUICK_COMPACTION = 60_000  # tokens in the view; more than this is compacted off the event loop
 
 
@@ -55,6 +56,8 @@ class Turn:
         """Views whose decisions this process must remember, each with its owner."""
         self._summarised: Fold | None = None
         """The last fold that the summariser was offered."""
+        self._missed: tuple[View, Progress, int] | None = None
+        """The view as last known, and the first of its log's points that this process did not see."""
         self._kept: Decisions | None = None
         """The decisions about the history itself, once a check has rewritten it into another."""
 
@@ -71,7 +74,7 @@ class Turn:
         self.previous = next(filter(None, recent), None)
         earlier = self.previous.view if self.previous else None
         if state is None:
-            self.progress = yield from self._work_out(log, owner, earlier)
+            self.progress = self._recollect(log, owner, earlier)
         else:
             self._stored = (state.get(DECISIONS) or {}).get(engine.name)
             self.progress = Progress.from_data((state.get(PROGRESS) or {}).get(engine.name))
@@ -80,7 +83,6 @@ class Turn:
                 decisions = Decisions.from_data(self._stored) if self._stored else NO_DECISIONS
             self.view = View(log, decisions.valid_for(log), earlier)
             self._summarised = self.view.decisions.fold
-        self.progress.calibrate(log, self.room.overhead, self.room.window)
 
     def prepare(self) -> Steps[None]:
         """Runs the pre checks, then compacts. Leaves the request in `view`."""
@@ -92,7 +94,7 @@ class Turn:
         try:
             yield from self._check()
             asked = any(entry.call and entry.call.name == COMPACT_TOOL for entry in self.view.unseen)
-            yield from self.compact(self.limits._replace(now=asked))
+            yield from self.compact(now=True) if asked else self.compact()
         except Exception:
             yield from self.publish()
             raise
@@ -105,7 +107,7 @@ class Turn:
         self.room = self.room._replace(window=window)
         fixed, limits = self.view.tokens_by_kind["system"], self.limits
         ceiling = fixed + int(share * (self.view.tokens - fixed))
-        yield from self.compact(limits._replace(ceiling=min(ceiling, limits.ceiling or ceiling)), "overflow")
+        yield from self.compact("overflow", ceiling=min(ceiling, limits.ceiling or ceiling))
         yield from self.publish()
         self._mark_as_sent()
 
@@ -117,10 +119,16 @@ class Turn:
     def request(self) -> Request:
         return Request(self.view, self.room.tools, self.room.window, self.config, self.previous)
 
-    def compact(self, limits: Limits, cause: str = "") -> Steps[None]:
+    def compact(self, cause: str = "", **demands: Any) -> Steps[None]:
+        """`demands` override fields of `limits`."""
         engine, before, started = self.engine, self.view, perf_counter()
-        slow = before.tokens > max(_QUICK_COMPACTION, limits.ceiling or 0) or limits.now
-        view, reason = yield from computed(partial(compact, before, limits, engine.config), slow=slow)
+        yield from self._catch_up()
+        self.progress.calibrate(self.history, self.room.overhead, self.room.window)
+        limits = self.limits._replace(**demands) if demands else self.limits
+        slow = self.view.tokens > max(_QUICK_COMPACTION, limits.ceiling or 0) or limits.now
+        view, reason = yield from computed(partial(compact, self.view, limits, engine.config), slow=slow)
+        if not reason and view.decisions is not before.decisions:
+            reason = "replayed"
         managed = engine.config.strategy != ContextStrategy.NONE
         if managed and limits.ceiling is not None and view.tokens > limits.ceiling:
             window = self.room.window or self.progress.calibration.real(limits.ceiling + self.room.overhead)
@@ -166,14 +174,20 @@ class Turn:
     def _conversation(self, chain: str | None) -> Hashable:
         return chain if self.thread is None else (self.thread,)
 
-    def _work_out(self, log: Log, owner: Hashable, earlier: View | None) -> Steps[Progress]:
+    def _recollect(self, log: Log, owner: Hashable, earlier: View | None) -> Progress:
         decisions, progress, start = self.engine.past.latest(owner, log)
-        self._summarised = decisions.fold
-        work = partial(catch_up, log, decisions, progress, start, self.room)
-        decisions = yield from computed(work, slow=len(log.points) - start > 20)
         self.view = View(log, decisions.valid_for(log), earlier)
+        self._summarised, self._missed = decisions.fold, (self.view, progress, start)
         self._stateless.append((owner, self.view))
         return progress
+
+    def _catch_up(self) -> Steps[None]:
+        """Makes the decisions of requests that this process did not see, unless a check has made its own."""
+        if self._missed and self._missed[0] is self.view and self._missed[2] < len(self.view.log.points):
+            view, progress, start = self._missed
+            work = partial(catch_up, view.log, view.decisions, progress, start, self.room)
+            decisions = yield from computed(work, slow=len(view.log.points) - start > _QUICK_REQUESTS)
+            self.view = View(view.log, decisions, view)
 
     def _check(self) -> Steps[None]:
         request, number = self.request, len(self.history.points)
@@ -185,7 +199,8 @@ class Turn:
             if blocks:
                 raise ContextBlocked(scanner.message, scanner.get_name())
             if view:
-                accounting.count_compaction(self.progress, self.view, view, self.room)
+                if report.event.event_type == "compaction":
+                    accounting.count_compaction(self.progress, self.view, view, self.room)
                 self._summarised = (
                     view.decisions.fold if view.folded != self.view.folded else self._summarised
                 )
@@ -202,7 +217,7 @@ class Turn:
         log = yield from reading_log(traced(rewritten, self.view.entries), self.engine.counter, owner)
         if not log.messages:
             raise ValueError(f"scanners[{place}] rewrote the request into no messages at all")
-        yield from self._work_out(log, owner, None)
+        self._recollect(log, owner, None)
 
     def _summarise(self, view: View, limits: Limits) -> Steps[View]:
         summarizer, fold = self.engine.summarizer, view.decisions.fold
@@ -236,7 +251,7 @@ class Turn:
 
     def _mark_as_sent(self) -> None:
         progress, view, limits = self.progress, self.view, self.limits
-        ceiling, progress.recall = limits.ceiling, limits.recall
+        ceiling, progress.recall, progress.window = limits.ceiling, limits.recall, self.room.window
         progress.chain, progress.usage_counted = self.history.chain, False
         progress.history_entries, progress.history_tokens = len(self.history.messages), self.history.tokens
         progress.entries, progress.tokens = len(view.entries), view.tokens + self.room.overhead

@@ -79,7 +79,7 @@ def _mentions(cut: Cut) -> str:
 def _masked_reply(entry: Entry, cut: Cut) -> BaseMessage:
     """A reply that makes calls loses their bulk and keeps its prose. Any other loses its prose."""
     if not entry.calls:
-        return _with_text(entry, _marker(entry, cut))
+        return _with_text(entry, _marker(entry, cut), without_reasoning(entry.message))
     mentions = [_mentions(cut)]
 
     def marker(text: str) -> str:

@@ -15,7 +15,7 @@ def without_stale_thinking(view: View) -> View:
     notes = dict(view.decisions.notes)
     if view.log.signed and view.entries[-1].role == "tool":
         # Manual thinking must open the current tool turn. A user-role note starts a new turn.
-        notes[view.log.steps[-1].head.address] = _NEW_TURN
+        notes.setdefault(view.log.steps[-1].head.address, _NEW_TURN)
     if not stale and notes == view.decisions.notes:
         return view
     return view.with_decisions(unsigned=view.decisions.unsigned | stale, notes=notes)

@@ -49,6 +49,8 @@ class ContextEventCollector(BaseCallbackHandler):
     """A callback handler that keeps the events of the runs that it is passed to."""
 
     run_inline = True
+    # Or LangChain would render each request as text for this handler.
+    ignore_chat_model = ignore_llm = True
 
     def __init__(self) -> None:
         self.events: list[ContextCheckEvent] = []

@@ -10,9 +10,8 @@ from langchain_core.runnables import RunnableConfig
 
 from ..effects import Steps
 from ..history.origins import traced
-from ..history.reader import reading_log
+from ..history.reader import state_log
 from ..messages.inputs import as_messages
-from ..tokens.counter import DEFAULT_COUNTER
 from .reporting import thread_of
 from .runnable import SteppedRunnable
 from .state import NodeState
@@ -44,9 +43,7 @@ class ViewNode(SteppedRunnable[Update]):
             and earlier["history"] == stamp["history"]
             and me not in earlier["nodes"]
         ):
-            log = yield from reading_log(
-                history, DEFAULT_COUNTER, ("state", thread_of(config)), in_graph=True
-            )
+            log = yield from state_log(history, thread_of(config))
             source = traced(as_messages(input["llm_input_messages"]), log.entries)
             stamp["nodes"] = [*earlier["nodes"], me]
         view, update = yield from self.revise(source, input, config)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ..history.view import View
@@ -62,7 +63,9 @@ def report_of(
     name, before = scanner.name or "", request.tokens
     passed, score, findings, error = result["passed"], result["score"], result["findings"], result["error"]
     rewritten = result["rewritten_messages"]
-    if view or (rewritten is not None and scanner.timing == "pre"):
+    # Notes added at the end leave what was there alone.
+    changed = view and replace(view.decisions, notes=request.view.decisions.notes) != request.view.decisions
+    if changed or (rewritten is not None and not view and scanner.timing == "pre"):
         after = view.tokens if view else _tokens(rewritten or [], request.view)
         return compaction_report(
             name, before, after + request.tools.tokens, milliseconds, result["metadata"], error
