@@ -28,6 +28,7 @@ from ..scanning.runnable import SteppedRunnable
 from ..tokens.counter import CounterLike
 from ..tokens.tools import read_tools
 from ..tokens.window import reply_room
+from ..validators.catalogue import found
 
 _INPUTS = ("runtime", "task", "documents", "messages")
 _LEAST_HISTORY = 300
@@ -145,17 +146,15 @@ class ContextLayers(SteppedRunnable[list[BaseMessage]]):
         return sum(map(self._engine.counter.message, messages))
 
     def _findings(self, usage: dict[str, LayerUse], left_out: int, documents: int) -> list[Finding]:
-        name, findings = self.get_name(), []
+        findings = []
         for layer in ("static", "runtime", "total"):
             tokens, budget = usage[layer]
             if budget is not None and tokens > budget:
                 message = f"{layer} context takes {tokens:,} tokens, over its budget of {budget:,}"
-                fix = "move what is rarely needed to a retrieved document, or raise the budget"
-                findings.append(Finding(name, "warning", message, fix, code="CE601", culprit=layer))
+                findings.append(found("CE601", "warning", message, layer))
         if left_out:
             message = f"{left_out} of {documents} documents were shortened or left out for lack of room"
-            fix = "retrieve fewer or shorter documents, or raise retrieved_share"
-            findings.append(Finding(name, "info", message, fix, code="CE602", culprit="retrieved"))
+            findings.append(found("CE602", "info", message, "retrieved"))
         return findings
 
     def _report(self, usage: dict[str, LayerUse], findings: list[Finding]) -> Report:
