@@ -104,7 +104,7 @@ def history(steps, words=400):
     return messages
 
 
-def build_agent(entry, model, tools=(read_file, write_file), system=None, checkpointer=None, **options):
+def build_agent(entry, model, /, tools=(read_file, write_file), system=None, checkpointer=None, **options):
     """A real agent behind one entry point. Returns it, and the middleware, hook or pipeline."""
     checkpointer = checkpointer or InMemorySaver()
     if entry == "middleware":

@@ -3,90 +3,120 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property, partial
 
 from ..history.view import View
-from ..tokens.prices import Prices
 from .config import ContextConfig
 from .folding import fold, is_foldable, safe_cut, step_tokens
 from .masking import mask
-from .worth import Candidate, candidates
+from .narrative import MOST_QUOTED, SUMMARY_TOKENS
+from .worth import Candidate, candidates, total_gain
 
+REVIEW_EVERY = 3_000
 REVIEW_SHARE = 0.06
-SCARCITY = 60_000
-REVIEW_EVERY = 2_000
-"""Tokens of new history between two looks at whether compaction pays."""
+"""New history between two looks at whether compaction pays: in tokens, or as a share of a small window."""
 MASK_HORIZON = 20
 FOLD_HORIZON = 20
 """Steps within which a compaction must have paid for itself."""
-LEAST_SAVING = 500
+LEAST_FREED = 2_000
+FREED_SHARE = 0.3
+"""A smaller compaction is not worth unsettling the model for, whatever it saves."""
+SCARCITY = 60_000
+"""A token kept also brings on the next forced compaction. At this ceiling, that doubles its price."""
 TAIL_TURNS = 12
 DIGEST = 3_000
 WINDOW_SHARE = 0.3
-SUMMARY_OUTPUT = 600
 
 
 def is_due(view: View, ceiling: int | None) -> bool:
-    log, every = view.log, max(1, min(REVIEW_EVERY, int((ceiling or 10**6) * REVIEW_SHARE)))
-    return bool(log.points) and log.tokens // every > log.points[-1].tokens // every
+    every = max(1, min(REVIEW_EVERY, int(ceiling * REVIEW_SHARE))) if ceiling else REVIEW_EVERY
+    log = view.log
+    return (
+        view.tokens > LEAST_FREED
+        and bool(log.points)
+        and log.tokens // every > log.points[-1].tokens // every
+    )
 
 
 def economise(view: View, config: ContextConfig, ceiling: int | None, *, summarizing: bool) -> View:
-    prices = config.prices
-    global CARRY
-    CARRY = prices.cache_read * (1 + SCARCITY / (ceiling or 10**9))
-    ranked = candidates(view, prices)
-    spent = [candidate for candidate in ranked if candidate.worth < CARRY]
-    sizes = {number: step_tokens(view, step) for number, step in view.steps if number < view.settled}
-    chosen, profit = _best_masks(spent if config.enable_observation_masking else [], sizes, prices)
-
-    cut = _tail_start(view)
-    keep = {candidate.step for candidate in ranked[len(spent) :]}
-    going = {n for n, step in view.steps if n < cut and n not in keep and is_foldable(view, step)}
-    if going:
-        masks = [c for c in spent if c.step not in going and config.enable_observation_masking]
-        inside = [c for c in spent if c.step in going]
-        digest = view.tokens_by_kind["record"]
-        freed = sum(sizes[number] for number in going)
-        residue = freed - sum(c.gain for c in inside)
-        room = min(DIGEST, digest + freed // 4, int(WINDOW_SHARE * (ceiling or DIGEST * 99)))
-        first = min(*going, view.folded or cut)
-        rewritten = sum(size for n, size in sizes.items() if n >= first and n not in going) + room
-        rewritten -= sum(c.gain for c in masks)
-        cost = _rewrite_price(prices) * rewritten + summarizing * min(1, sum(len(view.log.steps[n].head.text) for n in going) / 4000) * (residue + prices.output * SUMMARY_OUTPUT)
-        saving = (residue + digest - room) * prices.cache_read * FOLD_HORIZON
-        saving += sum(_saving(c, prices) for c in masks + inside)
-        if saving - cost > max(profit, LEAST_SAVING):
-            return fold(mask(view, masks, DIGEST), cut, room, recall=True, keep=keep)
-    return mask(view, chosen, DIGEST) if profit > LEAST_SAVING else view
+    """Masks or folds, whichever pays best, or does neither."""
+    trade = _Trade(view, config, ceiling)
+    if trade.most_freed() < trade.least_freed:
+        return view
+    plans = [trade.masking(), trade.folding(summarizing)]
+    profit, apply = max(plans, key=lambda plan: plan[0])
+    return apply() if profit > 0 else view
 
 
-def _rewrite_price(prices: Prices) -> float:
-    return max(0, prices.cache_write - prices.cache_read)
+class _Trade:
+    """Weighs what a compaction saves on each later step against the cache that it forfeits now."""
 
+    def __init__(self, view: View, config: ContextConfig, ceiling: int | None) -> None:
+        self.view, self.prices = view, config.prices
+        self.rewrite = max(0, self.prices.cache_write - self.prices.cache_read)
+        self.carry = self.prices.cache_read * (1 + (SCARCITY / max(1, ceiling) if ceiling else 0))
+        self.digest = min(DIGEST, int(WINDOW_SHARE * ceiling)) if ceiling else DIGEST
+        self.least_freed = max(LEAST_FREED, FREED_SHARE * view.tokens)
+        ranked = candidates(view, self.prices)
+        self.spent = [candidate for candidate in ranked if candidate.worth < self.carry]
+        self.maskable = self.spent if config.enable_observation_masking else []
+        self.keep = {candidate.step for candidate in ranked[len(self.spent) :]}
+        self.still_wanted = total_gain(ranked[len(self.spent) :])
 
-def _saving(candidate: Candidate, prices: Prices) -> float:
-    return prices.cache_read * (1 - candidate.worth / CARRY) * candidate.gain * MASK_HORIZON
+    def most_freed(self) -> int:
+        by_kind = self.view.tokens_by_kind
+        return by_kind["assistant"] + by_kind["tool"] - self.still_wanted
 
+    def masking(self) -> tuple[float, partial[View]]:
+        """An edit forfeits the cache after it, so masking starts at the step that makes it pay best."""
+        by_step: dict[int, list[Candidate]] = {}
+        for candidate in self.maskable:
+            by_step.setdefault(candidate.step, []).append(candidate)
+        profit, freed, best, start = 0.0, 0, 0.0, self.view.settled
+        for number, size in reversed(self._sizes.items()):
+            here = by_step.get(number, ())
+            gain = total_gain(here)
+            profit += self._saving(here) - self.rewrite * (size - gain)
+            if (freed := freed + gain) >= self.least_freed and profit > best:
+                best, start = profit, number
+        chosen = [candidate for candidate in self.maskable if candidate.step >= start]
+        return best, partial(mask, self.view, chosen, self.digest)
 
-def _best_masks(
-    spent: Sequence[Candidate], sizes: dict[int, int], prices: Prices
-) -> tuple[list[Candidate], float]:
-    """An edit forfeits the cache after it, so masking starts at the step that makes it pay best."""
-    by_step: dict[int, list[Candidate]] = {}
-    for candidate in spent:
-        by_step.setdefault(candidate.step, []).append(candidate)
-    profit, best, start = 0.0, 0.0, None
-    for number in reversed(sizes):
-        here = by_step.get(number, ())
-        profit += sum(_saving(candidate, prices) for candidate in here)
-        profit -= _rewrite_price(prices) * (sizes[number] - sum(candidate.gain for candidate in here))
-        if here and profit > best:
-            best, start = profit, number
-    return [candidate for candidate in spent if start is not None and candidate.step >= start], best
+    def folding(self, summarizing: bool) -> tuple[float, partial[View]]:
+        view, cut = self.view, self._tail_start()
+        going = {
+            n: step for n, step in view.steps if n < cut and n not in self.keep and is_foldable(view, step)
+        }
+        masks = [candidate for candidate in self.maskable if candidate.step not in going]
+        inside = [candidate for candidate in self.spent if candidate.step in going]
+        folded, digest = sum(map(self._sizes.__getitem__, going)), view.tokens_by_kind["record"]
+        room = min(self.digest, digest + folded // 4)
+        plan = partial(self._fold, masks, cut, room)
+        if not going or folded + digest - room + total_gain(masks) < self.least_freed:
+            return 0, plan
+        residue, first = folded - total_gain(inside), min(*going, view.folded or cut)
+        rewritten = room + sum(size for n, size in self._sizes.items() if n >= first and n not in going)
+        cost = self.rewrite * (rewritten - total_gain(masks))
+        if summarizing:
+            # The summariser is called once enough prose has gone, so each fold bears its share of a call.
+            prose = sum(len(step.head.text) for step in going.values()) / 4
+            cost += min(1, prose / MOST_QUOTED) * (residue + self.prices.output * SUMMARY_TOKENS)
+        saving = (residue + digest - room) * self.prices.cache_read * FOLD_HORIZON
+        return saving + self._saving(masks + inside) - cost, plan
 
+    def _fold(self, masks: Sequence[Candidate], cut: int, room: int) -> View:
+        return fold(mask(self.view, masks, self.digest), cut, room, recall=True, keep=self.keep)
 
-def _tail_start(view: View) -> int:
-    steps, oldest = view.log.steps, view.log.turn - TAIL_TURNS
-    return safe_cut(
-        view, next((n for n in range(view.folded, view.settled) if steps[n].turn > oldest), view.settled)
-    )
+    @cached_property
+    def _sizes(self) -> dict[int, int]:
+        return {n: step_tokens(self.view, step) for n, step in self.view.steps if n < self.view.settled}
+
+    def _saving(self, masked: Sequence[Candidate]) -> float:
+        """Net of the look-ups that masking will cause."""
+        tokens = sum([(1 - candidate.worth / self.carry) * candidate.gain for candidate in masked])
+        return tokens * self.prices.cache_read * MASK_HORIZON
+
+    def _tail_start(self) -> int:
+        view, oldest = self.view, self.view.log.turn - TAIL_TURNS
+        recent = (n for n in range(view.folded, view.settled) if view.log.steps[n].turn > oldest)
+        return safe_cut(view, next(recent, view.settled))

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection
 
-from ..history.decisions import Fold, Summary
-from ..history.quoting import brief
+from ..history.decisions import Fold
 from ..history.steps import Step
 from ..history.view import View
-from ..tokens.counter import TokenCounter
-from .ledger import section, write_ledger
-from .names import name_uses, shown_names
+from .ledger import write_ledger
+from .narrative import narrate
 
 NARRATIVE_SHARE = 0.3
 DIGEST_FRAME = 50
 """About what a digest costs before it says anything."""
-_EXCERPT = 240
 
 
 def fold(
@@ -46,14 +43,7 @@ def fold(
         narrative = narrate(
             log.steps[:cut], bare.summary, int(room * NARRATIVE_SHARE), room // 2, log.counter
         )
-        ledger = write_ledger(
-            log.steps[:cut],
-            room - log.counter.text(narrative),
-            log.counter,
-            shown=shown_names(folded.entries),
-            uses=name_uses(view),
-            recall=recall,
-        )
+        ledger = write_ledger(log, cut, room - log.counter.text(narrative), folded.entries, recall=recall)
         bare = bare._replace(ledger=ledger, narrative=narrative)
     left = {entry.address for _, step in folded.steps for entry in step.entries}
     decisions = view.decisions
@@ -63,24 +53,6 @@ def fold(
         notes=notes,
         unsigned=decisions.unsigned & left,
     )
-
-
-def narrate(
-    steps: Sequence[Step], summary: Summary | None, room: int, most: int, counter: TokenCounter
-) -> str:
-    """The summary, if it takes at most `most` tokens, then excerpts of what the assistant said since."""
-    parts = []
-    if summary and (tokens := counter.text(summary.text)) <= most:
-        parts.append(summary.text)
-        steps, room = steps[summary.steps :], max(room - tokens, room // 3)
-    parts.append(section("The assistant said:", _excerpts(steps), room, counter))
-    return "\n\n".join(filter(None, parts))
-
-
-def _excerpts(steps: Sequence[Step]) -> Iterator[str]:
-    for step in reversed(steps):
-        if step.head.role == "assistant" and step.head.text.strip():
-            yield f"- {brief(step.head.text, _EXCERPT)} ({step.head.handle})"
 
 
 def is_pinned(view: View, step: Step) -> bool:
@@ -103,7 +75,7 @@ def is_foldable(view: View, step: Step) -> bool:
 
 
 def step_tokens(view: View, step: Step) -> int:
-    return sum(entry.tokens for entry in view.shown(step))
+    return sum([entry.tokens for entry in view.shown(step)])
 
 
 def lasting_tokens(view: View) -> int:

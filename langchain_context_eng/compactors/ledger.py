@@ -4,57 +4,46 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from operator import itemgetter
 
 from ..history.entry import Entry
-from ..history.markers import source_of
+from ..history.log import Log
 from ..history.pages import INDEX_HANDLE, RECALL_TOOL
 from ..history.quoting import brief
 from ..history.steps import Step
 from ..messages.files import main_argument
 from ..tokens.counter import TokenCounter
-from .names import STEPS_WEIGHED, within
-from .worth import paths_in
+from .names import STEPS_WEIGHED, name_uses, shown_names, within
+from .worth import has_failed, paths_in
 
-CALLS_SHARE = 0.3
 READ_SHARE = 0.15
-CALLS_WEIGHED = 200
-CALL_DECAY = 0.7
-CALL_SIZE = 0.7
-NAME_BASE = 0.5
+CALLS_SHARE = 0.3
+"""Each of the room that the sections before it have left."""
 NAME_DECAY = 0.5
+CALL_DECAY = 0.7
 _CALL_LINE = 200
+_HOW_TO_RECALL = f'{RECALL_TOOL} reads any handle back. The handle "{INDEX_HANDLE}" lists all of them.'
 
 
-def write_ledger(
-    steps: Sequence[Step],
-    room: int,
-    counter: TokenCounter,
-    *,
-    shown: set[str],
-    uses: Counter[str],
-    recall: bool,
-) -> str:
-    """Sections get their room in order of importance. `shown` holds the names that the view still has."""
+def write_ledger(log: Log, cut: int, room: int, shown: Iterable[Entry], *, recall: bool) -> str:
+    """For the steps before `cut`. Sections get room in order of importance. `shown` is what stays in view."""
+    steps, counter = log.steps[:cut], log.counter
     changed, read = _files(steps)
     parts = []
 
-    def add(heading: str, lines: Iterable[str], share: float) -> None:
+    def add(text: str) -> None:
         nonlocal room
-        if text := section(heading, lines, int(room * share), counter):
+        if text:
             parts.append(text)
             room -= counter.text(text) + 1
 
-    if recall and room > 40:
-        parts.append(f'{RECALL_TOOL} reads any handle back. The handle "{INDEX_HANDLE}" lists all of them.')
-        room -= counter.text(parts[0])
-    add("Files changed:", changed, 1)
-    add("Files read:", read, READ_SHARE)
-    calls = list(_calls(steps))
-    calls = calls[: len(within((line for _, line in calls), room * CALLS_SHARE * 0.85))]
-    add("Calls made:", (line for _, line in sorted(calls, reverse=True)), CALLS_SHARE)
-    listed = "\n".join(parts)
-    add("Names in use, by where they last occurred:", _names(steps, room, shown, uses, listed), 1)
-    return "\n\n".join(parts)
+    add(_HOW_TO_RECALL if recall and room > 40 else "")
+    add(section("Files changed:", _file_lines(changed), room, counter))
+    add(section("Files read:", _file_lines(read), int(room * READ_SHARE), counter))
+    add(section("Calls made:", _calls(steps, room * CALLS_SHARE), int(room * CALLS_SHARE), counter))
+    names = _names(steps[-STEPS_WEIGHED:], room, shown_names(shown), name_uses(log), "\n".join(parts))
+    parts.append(section("Names in use, by where they last occurred:", names, room, counter))
+    return "\n\n".join(filter(None, parts))
 
 
 def section(heading: str, newest_first: Iterable[str], room: int, counter: TokenCounter) -> str:
@@ -68,64 +57,63 @@ def section(heading: str, newest_first: Iterable[str], room: int, counter: Token
     return ""
 
 
-def _failed(result: Entry) -> bool:
-    return vars(result.message).get("status") == "error"
-
-
-def _files(steps: Sequence[Step]) -> tuple[list[str], list[str]]:
-    changed: dict[str, str] = {}
-    read: dict[str, str] = {}
+def _files(steps: Sequence[Step]) -> tuple[dict[str, Step], dict[str, Step]]:
+    """Those changed and those only read, newest first, each with the last step to do so."""
+    changed: dict[str, Step] = {}
+    read: dict[str, Step] = {}
     for step in reversed(steps):
-        if step.head.calls and (paths := paths_in(step)) and not all(map(_failed, step.entries[1:])):
-            for path, changes in paths.items():
-                if changes:
-                    changed.setdefault(path, step.head.handle)
-                elif path not in read:
-                    results = (
-                        entry for entry in step.entries if entry.call and main_argument(entry.call) == path
-                    )
-                    read[path] = next(results, step.head).handle
-    return _file_lines(changed.items()), _file_lines(item for item in read.items() if item[0] not in changed)
+        for path, changes in paths_in(step).items():
+            files = changed if changes else read
+            if path not in files and not all(map(has_failed, step.entries[1:])):
+                files[path] = step
+    return changed, {path: step for path, step in read.items() if path not in changed}
 
 
-def _file_lines(files: Iterable[tuple[str, str]]) -> list[str]:
-    return [f"- {path if path.isprintable() else repr(path)} ({handle})" for path, handle in files]
+def _file_lines(files: dict[str, Step]) -> Iterator[str]:
+    """The handle leads to the text written, which is in the call, or to the text read."""
+    for path, step in files.items():
+        results = (entry for entry in step.entries if entry.call and main_argument(entry.call) == path)
+        source = step.head if paths_in(step)[path] else next(results, step.head)
+        yield f"- {path if path.isprintable() else repr(path)} ({source.handle})"
 
 
-def _calls(steps: Sequence[Step]) -> Iterator[tuple[int, str]]:
-    """Calls on files are left to the lists of files, unless they failed."""
+def _calls(steps: Sequence[Step], room: float) -> list[str]:
+    """Short, recent and repeated calls come first. Those on files are left to their lists, unless they failed."""
     latest: dict[str, Entry] = {}
-    scores: Counter[str] = Counter()
-    for age, step in enumerate(reversed(steps[-CALLS_WEIGHED:])):
-        for result in reversed(step.entries[1:]):
-            if result.call and (_failed(result) or not paths_in(step)):
-                if (call := result.facts.get(("call", step.head.key))) is None:
-                    call = f"{brief(result.call.name, 60)} {brief(main_argument(result.call), _CALL_LINE)}"
-                    result.facts["call", step.head.key] = call
+    scores: dict[str, float] = {}
+    for age, step in enumerate(reversed(steps[-2 * STEPS_WEIGHED :])):
+        for result in step.entries[:0:-1]:
+            if result.call and (not paths_in(step) or has_failed(result)):
+                if (call := step.head.facts.get(("line", result.call.id))) is None:
+                    call = f"{brief(result.call.name, 64)} {brief(main_argument(result.call), _CALL_LINE)}"
+                    step.head.facts["line", result.call.id] = call
                 latest.setdefault(call, result)
-                scores[call] += 1 / (age + 3) ** CALL_DECAY / (len(call) + 30) ** CALL_SIZE
-    for call, _ in scores.most_common():
+                scores[call] = scores.get(call, 0) + ((age + 3) * (len(call) + 30)) ** -CALL_DECAY
+    results = {}
+    for call in sorted(scores, key=scores.__getitem__, reverse=True):
         result = latest[call]
-        yield result.index, f"- {call} -> {'failed' if _failed(result) else 'ok'} ({result.handle})"
+        results[f"- {call} -> {'failed' if has_failed(result) else 'returned'} ({result.handle})"] = result
+    return sorted(within(results, room * 0.85), key=lambda line: -results[line].index)
 
 
 def _names(
     steps: Sequence[Step], room: int, shown: set[str], uses: Counter[str], listed: str
 ) -> Iterator[str]:
-    latest: dict[str, tuple[int, Entry]] = {}
-    recent = steps[-STEPS_WEIGHED:]
-    for age, step in zip(range(len(recent), 0, -1), recent, strict=True):
-        for entry in step.entries:
-            latest.update(dict.fromkeys(entry.names, (age, entry)))
-    scores = {
-        name: (uses[name] + NAME_BASE) / (age + 5) ** NAME_DECAY
-        for name, (age, _) in latest.items()
-        if name not in shown
-    }
-    ranked = (name for name in sorted(scores, key=scores.__getitem__, reverse=True) if name not in listed)
-    by_source: dict[tuple[int, Entry], list[str]] = {}
-    for name in within(ranked, room * 0.7):
-        by_source.setdefault(latest[name], []).append(name)
-    for (_, entry), names in sorted(by_source.items(), key=lambda item: -item[0][1].index):
-        source = source_of(entry).partition(" ")[0] or entry.kind
-        yield f"- {source} ({entry.handle}): {' '.join(names)}"
+    """Those used most and most lately, grouped under the last message to hold them."""
+    scored: list[tuple[float, str, Entry]] = []
+    for age, step in enumerate(reversed(steps)):
+        weight = (age + 6) ** -NAME_DECAY
+        for entry in reversed(step.entries):
+            scored += [((uses.get(n, 0) + 0.5) * weight, n, entry) for n in entry.names if n not in shown]
+            shown.update(entry.names)
+    scored.sort(key=itemgetter(0), reverse=True)
+    by_source: dict[Entry, list[str]] = {}
+    left = room * 2.5  # characters, less what the labels will take
+    for _, name, entry in scored:
+        if name not in listed:
+            if (left := left - len(name) - 1) < 0:
+                break
+            by_source.setdefault(entry, []).append(name)
+    for entry in sorted(by_source, key=lambda entry: -entry.index):
+        source = brief(entry.call.name, 64) if entry.call else entry.kind
+        yield f"- {source} ({entry.handle}): {' '.join(by_source[entry])}"

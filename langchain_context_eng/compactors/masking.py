@@ -21,8 +21,10 @@ def mask(view: View, chosen: Sequence[Candidate], room: float) -> View:
         return view
     going = {candidate.entry.address for candidate in chosen}
     shown = shown_names(entry for entry in view.entries if entry.address not in going)
-    uses = name_uses(view)
-    wanted = [min(MOST_MENTIONED, MENTION_BASE + MENTION_SHARE * candidate.gain, candidate.gain * MENTION_CAP) for candidate in chosen]
+    uses = name_uses(view.log)
+    wanted = [
+        min(MOST_MENTIONED, MENTION_BASE + MENTION_SHARE * c.gain, c.gain * MENTION_CAP) for c in chosen
+    ]
     share = min(1, room / sum(wanted))
     cuts = {}
     for candidate, tokens in sorted(zip(chosen, wanted, strict=True), key=lambda pair: -pair[0].step):

@@ -16,12 +16,12 @@ COMPACT_TOOL = "compact_context"
 class Limits(NamedTuple):
     """In the counter's own tokens, for the messages alone."""
 
-    ceiling: int | None
-    budget: int | None
+    ceiling: int | None = None
+    budget: int | None = None
     """Where the user's own budget has compaction start."""
-    recall: bool
+    recall: bool = False
     """Whether the model can read back what is hidden."""
-    summarizing: bool
+    summarizing: bool = False
     now: bool = False
     """Whether the application or the agent has asked for a compaction."""
 

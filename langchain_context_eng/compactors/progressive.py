@@ -8,21 +8,32 @@ from ..history.view import View
 from .config import ContextConfig, ContextStrategy
 from .folding import DIGEST_FRAME, fold, is_foldable, lasting_tokens, safe_cut, step_tokens
 from .masking import mask
-from .shortening import SHORTENED_TURN, clip, newest_output, shorten_user_turns, tokens_of, user_turns
-from .worth import Candidate, candidates
+from .shortening import (
+    SHORTENED_TURN,
+    clip,
+    newest_output,
+    shorten_long_turns,
+    shorten_user_turns,
+    tokens_of,
+    user_turns,
+)
+from .worth import Candidate, candidates, total_gain
 
 REFILL = 0.3
 """How much of the room stays in use after a compaction. The rest is what puts the next one off."""
-MARKERS_SHARE = 0.5
-DIGEST_SHARE = 0.7
-TAIL_SHARE = 0.25
-FIT_WORTH = 0.5
 QUICK_REFILL = 0.7
 QUICK_RATIO = 0.5
-PREVIEW = 0.15
-STARVED = 0.3
+FIT_WORTH = 0.5
+"""Masking a few late messages will do in its place, if that rewrites little and loses little."""
+DIGEST_SHARE = 0.7
 MOST_DIGEST = 4_000
+MARKERS_SHARE = 0.5
+"""A fold is due when masked steps would take more of the room than this."""
+STARVED = 0.3
+"""It is also due when the digest has less than this of its room, as after one very large result."""
+TAIL_SHARE = 0.25
 MENTIONS_SHARE = 0.4
+PREVIEW = 0.15
 
 
 def shrink(view: View, target: int, config: ContextConfig, *, recall: bool) -> View:
@@ -31,13 +42,13 @@ def shrink(view: View, target: int, config: ContextConfig, *, recall: bool) -> V
         return view
     room = max(0, target - lasting_tokens(view))
     progressive = config.strategy == ContextStrategy.PROGRESSIVE
-    masking = progressive and config.enable_observation_masking
     digest = min(int(room * DIGEST_SHARE), MOST_DIGEST) if progressive else 0
-    ranked = candidates(view, config.prices) if masking else []
+    ranked = _maskable(view, config)
     starved = view.folded and view.tokens_by_kind["record"] < digest * STARVED
-    if starved or view.tokens - sum(candidate.gain for candidate in ranked) > target - room * (1 - MARKERS_SHARE):
+    if starved or view.tokens - total_gain(ranked) > target - room * (1 - MARKERS_SHARE):
         view = _fold_oldest(view, ranked, room - digest, digest, recall)
-        ranked = candidates(view, config.prices) if masking else []
+        left = {number for number, _ in view.steps}
+        ranked = [candidate for candidate in ranked if candidate.step in left]
     mentions = room * MENTIONS_SHARE
     while ranked and view.tokens > target:
         chosen = _enough(ranked, view.tokens + mentions / 2 - target)
@@ -45,6 +56,11 @@ def shrink(view: View, target: int, config: ContextConfig, *, recall: bool) -> V
     if view.tokens > target + room // 2:
         view = fold(view, view.settled, digest, recall=recall)
     return view
+
+
+def _maskable(view: View, config: ContextConfig) -> list[Candidate]:
+    masking = config.strategy == ContextStrategy.PROGRESSIVE and config.enable_observation_masking
+    return candidates(view, config.prices) if masking else []
 
 
 def _enough(ranked: Sequence[Candidate], tokens: float) -> Sequence[Candidate]:
@@ -82,17 +98,8 @@ def fit(view: View, ceiling: int, config: ContextConfig, *, recall: bool) -> Vie
     """Brings the view well within `ceiling`. It comes back larger only if nothing more can go."""
     view = _make_room(view, ceiling, recall)
     lasting = lasting_tokens(view)
-    if config.strategy == ContextStrategy.PROGRESSIVE and config.enable_observation_masking:
-        ranked = [c for c in candidates(view, config.prices) if c.worth < FIT_WORTH]
-        excess = view.tokens - lasting - (ceiling - lasting) * QUICK_REFILL
-        chosen = _enough(sorted(ranked, key=lambda c: -c.step), excess)
-        start = min((c.step for c in chosen), default=0)
-        gain = sum(c.gain for c in chosen)
-        after = sum(step_tokens(view, s) for n, s in view.steps if start <= n < view.settled) - gain
-        if chosen and gain >= excess and after < QUICK_RATIO * gain:
-            masked = mask(view, chosen, (ceiling - lasting) * MENTIONS_SHARE * REFILL)
-            if masked.tokens < lasting + (ceiling - lasting) * (QUICK_REFILL + 0.1):
-                return masked
+    if masked := _mask_latest(view, lasting, ceiling - lasting, config):
+        return masked
     view = shrink(view, lasting + int((ceiling - lasting) * REFILL), config, recall=recall)
     if view.tokens > ceiling:
         view = fold(view, view.settled, (ceiling - lasting) // 2, recall=recall)
@@ -101,11 +108,27 @@ def fit(view: View, ceiling: int, config: ContextConfig, *, recall: bool) -> Vie
     return view
 
 
+def _mask_latest(view: View, lasting: int, room: int, config: ContextConfig) -> View | None:
+    """Often one large recent result is the trouble, and masking it leaves nearly all of the cache."""
+    excess = view.tokens - lasting - room * QUICK_REFILL
+    cheap = [candidate for candidate in _maskable(view, config) if candidate.worth < FIT_WORTH]
+    chosen = _enough(sorted(cheap, key=lambda candidate: -candidate.step), excess)
+    if not chosen or (gain := total_gain(chosen)) < excess:
+        return None
+    after = sum(step_tokens(view, step) for n, step in view.steps if chosen[-1].step <= n < view.settled)
+    if after - gain > QUICK_RATIO * gain:
+        return None
+    masked = mask(view, chosen, room * MENTIONS_SHARE * REFILL)
+    return masked if masked.tokens < lasting + room * (1 + QUICK_REFILL) / 2 else None
+
+
 def _make_room(view: View, ceiling: int, recall: bool) -> View:
     """Cuts the newest results and user turns, if by themselves they leave the window no room to work in."""
     # A turn that the window has already cut is not whole anyway, and takes room from work on later ones.
     earlier = list(user_turns(view).values())[1:-1]
-    view = clip(view, [turn for turn in earlier if turn.address in view.decisions.cuts], ceiling // 10, SHORTENED_TURN)
+    view = clip(
+        view, [turn for turn in earlier if turn.address in view.decisions.cuts], ceiling // 10, SHORTENED_TURN
+    )
     newest, turns = tokens_of(view, newest_output(view)), tokens_of(view, user_turns(view).values())
     room = ceiling - (lasting_tokens(view) - newest - turns) - DIGEST_FRAME
     if newest > max(room - turns, room // 4):
@@ -113,12 +136,15 @@ def _make_room(view: View, ceiling: int, recall: bool) -> View:
         preview = int(room * PREVIEW) if recall else max((room - turns) * 3 // 4, room // 4)
         view = _clip_newest(view, max(room - turns, room // 4), preview)
         newest = tokens_of(view, newest_output(view))
-    # Turns that leave under a tenth of the room would have every step compact.
+    # Turns that leave no room to work in would have every step compact, so they count as not fitting.
     # A long one that has just come is still read whole once, if it fits at all.
     fresh = any(entry.kind == "user" and entry.tokens > room // 10 for entry in view.unseen)
     most = room - max(newest, 0 if fresh else room // 10)
+    target = min(most, room * 3 // 5)
     if turns > most:
-        view = shorten_user_turns(view, most, min(most, room * 3 // 5), recall=recall)
+        return shorten_user_turns(view, most, target, recall=recall)
+    if turns > room * 4 // 5 and not fresh:
+        return shorten_long_turns(view, target)
     return view
 
 

@@ -42,13 +42,22 @@ def tokens_of(view: View, entries: Iterable[Entry]) -> int:
     return sum(view.form(entry).tokens for entry in entries)
 
 
+def _ends_and_between(view: View) -> tuple[list[Entry], dict[int, Entry]]:
+    turns = user_turns(view)
+    return [turns.pop(number) for number in first_and_newest_turns(view) if number in turns], turns
+
+
+def shorten_long_turns(view: View, target: int) -> View:
+    """Brings user turns towards `target`, by cutting only long ones between the first and the newest."""
+    long = [turn for turn in _ends_and_between(view)[1].values() if view.form(turn).tokens > _LONG_TURN]
+    others = tokens_of(view, user_turns(view).values()) - tokens_of(view, long)
+    return clip(view, long, target - others, least=SHORTENED_TURN)
+
+
 def shorten_user_turns(view: View, room: int, target: int, *, recall: bool) -> View:
     """Brings user turns within `room`, and towards `target` so that the next cut is far off."""
-    turns = user_turns(view)
-    ends = [turns.pop(number) for number in first_and_newest_turns(view) if number in turns]
-    long = [turn for turn in turns.values() if view.form(turn).tokens > _LONG_TURN]
-    short = tokens_of(view, turns.values()) - tokens_of(view, long)
-    view = clip(view, long, target - short - tokens_of(view, ends), least=SHORTENED_TURN)
+    view = shorten_long_turns(view, target)
+    ends, turns = _ends_and_between(view)
     # The first and newest turns go last, though not at the price of every short turn between them.
     view = clip(view, ends, room - min(tokens_of(view, turns.values()), room // 3))
     room -= (taken := tokens_of(view, ends))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..history.entry import Entry
@@ -12,17 +13,22 @@ from ..messages.content import as_json
 from ..messages.files import changes_files, paths_of
 from ..tokens.prices import Prices
 
+# In recorded runs, the chance that a step needs a message falls about equally with its age and with the time
+# since a call last drew on it, and grows only slowly with its size.
 CHANCE = 0.36
-FILE_CHANCE = 0.05
-BEHIND = 0.07
-FILE_DECAY = 1.2
 AGE_DECAY = 0.55
 USE_DECAY = 0.65
 SIZE_POWER = 0.35
+USUAL_SIZE = 500
 OWN_WORDS = 0.4
+"""What the model wrote is mostly echoed by results, or by its own later calls."""
+FILE_CHANCE = 0.05
+"""Added for any text of a file that is still being worked on."""
+FILE_DECAY = 1.2
+BEHIND = 0.07
 ROUND_TRIP = 1_500
+"""What a look-up costs beside the text read back, in input tokens."""
 MARKER_TOKENS = 70
-RECENT = 1
 
 
 class Candidate(NamedTuple):
@@ -45,59 +51,67 @@ def candidates(view: View, prices: Prices) -> list[Candidate]:
     wanted: dict[str, int] = {}  # by name: the latest turn whose call used it, until its source is found
     later: dict[object, str] = {}
     for number, step in reversed(view.steps):
-        used = max([step.turn, *(touched.setdefault(path, step.turn) for path in paths_in(step))])
+        if step.head.kind not in ("assistant", "tool"):
+            continue
+        file_turn = max([touched.setdefault(path, step.turn) for path in paths_in(step)], default=None)
         for entry in reversed(step.entries):
             cut = cuts.get(entry.address)
             if cut and cut.kind not in ("clip", "forget_reasoning"):
                 continue
-            copied = [wanted.pop(name) for name in wanted.keys() & entry.names]
+            used = max([file_turn or step.turn, *map(wanted.pop, entry.names.keys() & wanted.keys())])
             if entry.calls:
                 wanted.update(dict.fromkeys(entry.names, step.turn))
-            if entry.tokens < 2 * MARKER_TOKENS or entry.kind in ("user", "system", "record"):
+            if entry.tokens < 2 * MARKER_TOKENS:
                 continue
             successor = "" if cut else _successor(entry, later)
             gain = (view.form(entry).tokens if cut and cut.kind == "clip" else _bulk(entry)) - MARKER_TOKENS
             if number >= view.settled or gain < MARKER_TOKENS or view.log.is_pinned(entry):
                 continue
-            chance = _chance(entry, gain, now - step.turn, now - max([used, *copied]))
-            if paths_in(step):
-                chance += FILE_CHANCE * (gain / 500) ** SIZE_POWER / (1 + now - used + BEHIND * (used - step.turn)) ** FILE_DECAY
-            worth = 0 if successor else chance * (ROUND_TRIP + prices.cache_write * gain) / gain
+            chance = 0 if successor else _chance(entry, gain, step.turn, used, file_turn, now)
+            worth = chance * (ROUND_TRIP + prices.cache_write * gain) / gain
             found.append(Candidate(worth, number, gain, entry, successor))
     return sorted(found, key=lambda candidate: candidate[:2])
 
 
-def _chance(entry: Entry, tokens: int, age: int, unused: int) -> float:
-    """That the next step needs this message, which is `age` turns old and was last drawn on `unused` ago."""
-    chance: float = CHANCE * (tokens / 500) ** SIZE_POWER / (1 + age) ** AGE_DECAY / (1 + unused) ** USE_DECAY
-    return 1 if age <= RECENT else chance * OWN_WORDS if entry.role == "assistant" else chance
+def total_gain(masked: Sequence[Candidate]) -> int:
+    return sum([candidate.gain for candidate in masked])
+
+
+def _chance(entry: Entry, tokens: int, turn: int, used: int, file_turn: int | None, now: int) -> float:
+    """That the next step needs this message, given its turn and when it and its file were last used."""
+    if now - turn <= 1:
+        return 1
+    chance: float = CHANCE / (1 + now - turn) ** AGE_DECAY / (1 + now - used) ** USE_DECAY
+    if entry.role == "assistant":
+        chance *= OWN_WORDS
+    if file_turn is not None:
+        chance += FILE_CHANCE / (1 + now - file_turn + BEHIND * (file_turn - turn)) ** FILE_DECAY
+    return float(chance * (tokens / USUAL_SIZE) ** SIZE_POWER)
 
 
 def paths_in(step: Step) -> dict[str, bool]:
     """The files that the step's calls name, and whether they change them."""
-    facts = step.head.facts
-    if "paths" not in facts:
-        named = [(changes_files(call), path) for call in step.head.calls for path in paths_of(call)]
-        facts["paths"] = {path: changed for changed, path in sorted(named, key=lambda pair: pair[0])}
-    paths: dict[str, bool] = facts["paths"]
+    paths: dict[str, bool] | None = step.head.facts.get("paths")
+    if paths is None:
+        named = [(path, changes_files(call)) for call in step.head.calls for path in paths_of(call)]
+        paths = step.head.facts["paths"] = dict(sorted(named, key=lambda pair: pair[1]))
     return paths
+
+
+def has_failed(result: Entry) -> bool:
+    return vars(result.message).get("status") == "error"
 
 
 def _successor(entry: Entry, later: dict[object, str]) -> str:
     """The handle of a later result that repeats this one, or reads the same file in the same way."""
     if entry.call is None or not entry.text:
         return ""
-    signs: list[object] = [entry.text] if isinstance(entry.message.content, str) else []
-    if (
-        paths_of(entry.call)
-        and not changes_files(entry.call)
-        and vars(entry.message).get("status") != "error"
-    ):
-        signs.append((entry.call.name, as_json(entry.call.args)))
-    successor = next((later[sign] for sign in signs if sign in later), "")
-    for sign in signs:
-        later.setdefault(sign, entry.handle)
-    return successor
+    if entry.signs is None:
+        entry.signs = [entry.text] if isinstance(entry.message.content, str) else []
+        if paths_of(entry.call) and not changes_files(entry.call) and not has_failed(entry):
+            entry.signs.append((entry.call.name, as_json(entry.call.args)))
+    handles = [later.setdefault(sign, entry.address) for sign in entry.signs]
+    return next((each.partition(".")[0] for each in handles if each != entry.address), "")
 
 
 def _bulk(entry: Entry) -> int:

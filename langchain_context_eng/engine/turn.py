@@ -18,8 +18,8 @@ from ..errors import ContextBlocked
 from ..history.decisions import NO_DECISIONS, Decisions, Fold
 from ..history.log import Log
 from ..history.origins import traced
-from ..history.reader import reading_log
-from ..history.thinking import without_stale_thinking
+from ..history.reader import borrowing_log, reading_log
+from ..history.thinking import extends, without_stale_thinking
 from ..history.view import View
 from ..memory.recall import PAGE_TOKENS
 from ..scanning.reporting import Report, thread_of
@@ -61,12 +61,13 @@ class Turn:
         self._kept: Decisions | None = None
         """The decisions about the history itself, once a check has rewritten it into another."""
 
-    def open(self, messages: Sequence[BaseMessage], state: Mapping[str, Any] | None) -> Steps[None]:
+    def open(self, messages: list[BaseMessage], state: Mapping[str, Any] | None) -> Steps[None]:
         """Reads the history and applies the decisions made so far. With no state, they are worked out."""
         engine, owner = self.engine, (self.engine.name, self.thread)
-        self.history = log = yield from reading_log(
+        log, self._give_back = yield from borrowing_log(
             messages, engine.counter, owner, in_graph=state is not None
         )
+        self.history = log
         if not log.messages:
             raise ValueError("messages is empty, and a model needs at least one")
         chains = (log.chain, log.points[-1].chain if log.points else None)
@@ -164,6 +165,7 @@ class Turn:
 
     def update(self) -> dict[str, Any]:
         engine = self.engine
+        self._give_back()
         engine.telemetries.put(self.thread, self.progress.telemetry)
         update = {PROGRESS: {engine.name: self.progress.data}}
         decisions = (self._kept or self.view.decisions).data
@@ -225,16 +227,14 @@ class Turn:
             return view
         if fold and fold != self._summarised:
             started = perf_counter()
-            view, outcome = yield from anchor(
-                view, summarizer, limits.ceiling, self.config, recall=limits.recall
-            )
+            view, outcome = yield from anchor(view, summarizer, limits, self.config)
             self._summarised = view.decisions.fold
             if outcome:
                 spent = outcome.input_tokens, outcome.output_tokens
                 accounting.count_summary(self.progress, self.room, *spent, failed=bool(outcome.error))
                 self._reports.append(summary_report(outcome, 1000 * (perf_counter() - started)))
         if summarizer.config.background_summaries:
-            prepare_ahead(view, summarizer, limits.ceiling, self.config, recall=limits.recall)
+            prepare_ahead(view, summarizer, limits, self.config)
         return view
 
     def _unsign(self, view: View) -> View:
@@ -247,7 +247,9 @@ class Turn:
                 return without_stale_thinking(view)
             if progress.chain == self.history.chain or progress.was_answered_in(self.history):
                 return view
-        return view if view.is_verbatim and not self._kept else without_stale_thinking(view)
+        if view.is_verbatim and not self._kept and (not self.previous or extends(view, self.previous.view)):
+            return view  # no sign of an edit, by this engine or by the caller
+        return without_stale_thinking(view)
 
     def _mark_as_sent(self) -> None:
         progress, view, limits = self.progress, self.view, self.limits

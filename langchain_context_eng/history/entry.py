@@ -50,6 +50,8 @@ class Entry:
     """For a result, the call that it answers."""
     untouched: bool = False
     """Whether this is the caller's own message."""
+    signs: list[object] | None = None
+    """For a result, what a later one shares with it if it makes this one redundant."""
     stand_in: tuple[Any, Entry] | None = None
     """The last stand-in made for this entry, with the decision that it follows."""
 
@@ -61,8 +63,8 @@ class Entry:
         return "\n".join((self.text, *map(str, leaves_of([call.args for call in self.calls]))))
 
     @property
-    def names(self) -> list[str]:
-        names: list[str] | None = self.facts.get("names")
+    def names(self) -> dict[str, None]:
+        names: dict[str, None] | None = self.facts.get("names")
         if names is None:
             names = self.facts["names"] = names_in(self.full_text[:_SEARCHED_FOR_NAMES])
         return names

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -66,12 +65,14 @@ class Log:
         slot = entry.tags.get("pinned")
         return slot is True or (slot is not None and self._slots.get(slot) == entry.address)
 
-    def extended(self, entries: Iterable[Entry]) -> Log:
-        log = copy.copy(self)
-        log.entries, log.points = self.entries.copy(), self.points.copy()
-        log.by_address, log.memory = self.by_address.copy(), self.memory.copy()
-        log._repeats, log._slots = self._repeats.copy(), self._slots.copy()
-        log._builder = self._builder.copy()
+    def extended(self, entries: Iterable[Entry], *, in_place: bool = False) -> Log:
+        """`in_place` lets the new log take over this one's lists, which then go on growing."""
+        log = self._twin()
+        if not in_place:
+            log.entries, log.points = self.entries.copy(), self.points.copy()
+            log.by_address, log.memory = self.by_address.copy(), self.memory.copy()
+            log._repeats, log._slots = self._repeats.copy(), self._slots.copy()
+            log._builder = self._builder.copy()
         for entry in entries:
             log._add(entry)
         log.steps, log.newest = log._builder.steps, log._builder.newest
@@ -79,10 +80,15 @@ class Log:
 
     def at(self, number: int) -> Log:
         """The log at one of its points, for working out what was decided then."""
-        point, log = self.points[number], copy.copy(self)
+        point, log = self.points[number], self._twin()
         log.chain, log.tokens, log.newest = point.chain, point.tokens, point.newest
         log.steps, log.points = self.steps[: point.steps], self.points[max(0, number - 1) : number]
         return log
+
+    def _twin(self) -> Log:
+        twin = object.__new__(Log)
+        twin.__dict__.update(self.__dict__)
+        return twin
 
     def _add(self, entry: Entry) -> None:
         if entry.role == "assistant" and not (self.entries and self.entries[-1].role == "assistant"):

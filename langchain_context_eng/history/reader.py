@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice, takewhile
-from operator import attrgetter, is_
+from itertools import chain, islice, takewhile
+from operator import is_
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
@@ -22,7 +22,7 @@ _CAPACITY, _ENTRY_WEIGHT, _CHARACTERS_PER_TOKEN = 64_000_000, 2_500, 5
 # What an event loop can read without a pause that anyone notices.
 _QUICK_MESSAGES, _QUICK_CHARACTERS = 60, 200_000
 _MARKS_TRIED = 8
-_content = attrgetter("content")
+_RECHECKED = 24
 
 
 @dataclass(slots=True)
@@ -30,7 +30,6 @@ class _Reading:
     log: Log
     fields: list[dict[str, Any]]
     """Copies of the messages' fields, which show whether a message has since been edited in place."""
-    contents: list[Any]
 
 
 _readings: Memo[_Reading] = Memo(_CAPACITY)
@@ -50,20 +49,27 @@ def state_log(messages: Sequence[BaseMessage], thread: str | None) -> Steps[Log]
 def reading_log(
     messages: Sequence[BaseMessage], counter: TokenCounter, owner: Hashable, *, in_graph: bool = False
 ) -> Steps[Log]:
-    """`owner` keeps apart readers that see one conversation in different forms, such as masked and whole.
+    """`owner` keeps apart readers that see one conversation in different forms, such as masked and whole."""
+    log, give_back = yield from borrowing_log(list(messages), counter, owner, in_graph=in_graph, alone=False)
+    give_back()
+    return log
 
-    A graph replaces a message to change it, so there an old message's object and content vouch for the rest.
-    """
-    messages = list(messages)
-    marks = [(owner, counter, mark) for mark in islice(_marks(messages), _MARKS_TRIED)]
-    earlier = next(filter(None, map(_readings.pop, marks)), None) or _Reading(Log(counter), [], [])
+
+def borrowing_log(
+    messages: list[BaseMessage], counter: TokenCounter, owner: Hashable, *, in_graph: bool, alone: bool = True
+) -> Steps[tuple[Log, Callable[[], None]]]:
+    """A log that nobody else has until it is given back, so that it can grow without being copied."""
+    marks = ((owner, alone, counter, mark) for mark in islice(_marks(messages), _MARKS_TRIED))
+    newest = next(marks)
+    earlier = next(filter(None, map(_readings.pop, chain([newest], marks))), None) or _Reading(
+        Log(counter), []
+    )
     start = sum(1 for _ in takewhile(lambda message: role_of(message) == "system", messages))
     same = _unchanged(earlier, messages, start, in_graph)
     slow = len(messages) - same > _QUICK_MESSAGES or any(map(_is_long, messages[same:]))
-    reading = yield from computed(partial(_extend, earlier, messages, start, same), slow=slow)
+    reading = yield from computed(partial(_extend, earlier, messages, start, same, alone), slow=slow)
     weight = _CHARACTERS_PER_TOKEN * reading.log.tokens + _ENTRY_WEIGHT * (len(messages) + 4)
-    _readings.put(marks[0], reading, weight)
-    return reading.log
+    return reading.log, partial(_readings.put, newest, reading, weight)
 
 
 def _marks(messages: Sequence[BaseMessage]) -> Iterator[Hashable]:
@@ -96,15 +102,16 @@ def _unchanged(earlier: _Reading, messages: list[BaseMessage], start: int, in_gr
     if start != len(earlier.log.system):
         return start
     count = min(len(before), len(messages))
-    checked = start
-    if in_graph and count > start + _MARKS_TRIED:
-        old = messages[start : count - _MARKS_TRIED]
-        if (
-            all(map(is_, old, before[start:]))
-            and list(map(_content, old)) == (earlier.contents[start : start + len(old)])
-        ):
-            checked += len(old)
-    return next((i for i in range(checked, count) if not _has_fields(messages[i], earlier.fields[i])), count)
+    checked, fields = start, earlier.fields
+    if (
+        in_graph
+        and count > start
+        and all(map(is_, islice(messages, start, None), islice(before, start, None)))
+    ):
+        # A graph replaces a message to change it, so only the latest are searched for edits made in place.
+        recent = range(max(start, count - _RECHECKED), count)
+        checked = next((i for i in recent if messages[i].content != fields[i]["content"]), count - 1)
+    return next((i for i in range(checked, count) if not _has_fields(messages[i], fields[i])), count)
 
 
 def _has_fields(message: BaseMessage, fields: dict[str, Any]) -> bool:
@@ -130,22 +137,20 @@ def _fields(message: BaseMessage) -> dict[str, Any]:
     return fields
 
 
-def _extend(earlier: _Reading, messages: list[BaseMessage], start: int, same: int) -> _Reading:
-    log, counter = earlier.log, earlier.log.counter
-    system, fields = log.system, earlier.fields
-    grown = start == len(system) and same == len(log.messages)
-    changed = range(same, len(messages))
-    if grown:
-        log = log.extended(read_entries(messages, changed, counter, {}))
+def _extend(
+    earlier: _Reading, messages: list[BaseMessage], start: int, same: int, in_place: bool
+) -> _Reading:
+    log, counter, fields = earlier.log, earlier.log.counter, earlier.fields
+    system, changed = log.system, range(same, len(messages))
+    if start == len(system) and same == len(log.messages):
+        log = log.extended(read_entries(messages, changed, counter, {}), in_place=in_place)
     else:
         known = {entry.key: entry for entry in log.entries}
         kept = takewhile(lambda entry: entry.index < same, log.entries if start == len(system) else ())
         log = Log(counter).extended([*kept, *read_entries(messages, changed, counter, known)])
     if start != len(system) or not all(map(_has_fields, messages[:start], fields)):
-        known = {entry.key: entry for entry in system}
-        system = list(read_entries(messages, range(start), counter, known))
-        fields = [*map(_fields, messages[:start]), *fields[start:]]
+        system = list(read_entries(messages, range(start), counter, {entry.key: entry for entry in system}))
+        fields[:start] = map(_fields, messages[:start])
+    fields[same:] = map(_fields, messages[same:])
     log.messages, log.system = messages, system
-    new = list(map(_fields, messages[same:]))
-    contents = earlier.contents[:same] if grown else [each.get("content") for each in fields[:same]]
-    return _Reading(log, fields[:same] + new, contents + [each["content"] for each in new])
+    return _Reading(log, fields)

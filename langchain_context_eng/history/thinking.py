@@ -9,6 +9,10 @@ NOTE_TOKENS = 40
 """Room to leave for that note."""
 
 
+def extends(view: View, earlier: View) -> bool:
+    return all(old.key == new.key for old, new in zip(earlier.entries, view.entries, strict=False))
+
+
 def without_stale_thinking(view: View) -> View:
     """Strips the signed thinking in the view for good: putting it back would void the blocks made since."""
     stale = {entry.address for entry in view.entries if entry.signed}

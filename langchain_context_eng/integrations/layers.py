@@ -131,10 +131,10 @@ class ContextLayers(SteppedRunnable[list[BaseMessage]]):
             turn = Turn(self._engine, config, self._tools.schemas, limit - used["task"] - used["retrieved"])
             yield from turn.open([*messages, *history], None)
             yield from turn.prepare()
-            turn.close()
             # Thinking was signed over the documents and the task of its own request, which are gone.
             view = without_stale_thinking(turn.view)
             messages, used["history"] = view.messages, view.tokens - used["static"] - used["runtime"]
+            turn.close()
         used["total"] = sum(used.values()) + overhead
         order = ("static", "runtime", "history", "retrieved", "task", "total")
         usage = {name: LayerUse(used[name], budgets.get(name)) for name in order}

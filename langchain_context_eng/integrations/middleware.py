@@ -132,7 +132,7 @@ def _history(request: ModelRequest[Any], turn: Turn) -> Steps[Sequence[BaseMessa
     """A middleware further out may have rewritten messages. Their handles must still lead to the state's."""
     given, stored = request.messages, request.state.get("messages") or []
     if given is stored or (len(given) == len(stored) and all(map(is_, given, stored))):
-        return as_messages(given)
+        return given
     log = yield from state_log(as_messages(stored), turn.thread)
     return traced(as_messages(given), log.entries)
 

@@ -1,4 +1,4 @@
-"""Paths, ids and symbols: the words that a model has to copy, because it cannot guess them."""
+"""Paths, ids, links and symbols: the words that a model has to copy, because it cannot guess them."""
 
 from __future__ import annotations
 
@@ -14,9 +14,11 @@ _NAME = re.compile(
     r" [.@-]*+(?=[A-Z#]*+[a-z]*+(?:-[a-z]++)*+(?:[\d_/]|(?<=[a-z])[A-Z]|[.@]\w|-[A-Z]*+\d))"
     r"([^ ]{4,160}\w)(?=[^\w ]*+ )"
 )
+_LINK = re.compile(r"https?://[\w./#@%?=&:~+-]{3,200}[\w/]", re.ASCII)
 
 
-def names_in(text: str) -> list[str]:
-    """Each once, in order of first appearance."""
-    words = dict.fromkeys(as_bytes(text).translate(_SPACE_OUT).split())
-    return list(dict.fromkeys(_NAME.findall(f" {b' '.join(words).decode()} ")))
+def names_in(text: str) -> dict[str, None]:
+    """As an ordered set: links, then the rest in order of first appearance."""
+    links = _LINK.findall(text) if "://" in text else []
+    words = dict.fromkeys(as_bytes(_LINK.sub(" ", text) if links else text).translate(_SPACE_OUT).split())
+    return dict.fromkeys(links + _NAME.findall(f" {b' '.join(words).decode()} "))

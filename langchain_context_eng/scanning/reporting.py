@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Collection, Hashable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Hashable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -13,6 +12,7 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import (
     get_async_callback_manager_for_config,
     get_callback_manager_for_config,
+    var_child_runnable_config,
 )
 from langgraph.config import get_stream_writer
 
@@ -55,9 +55,7 @@ class Reporter:
 
     def publish(self, reports: Sequence[Report], config: RunnableConfig) -> Steps[None]:
         self._log(reports, thread_of(config))
-        # There is no writer outside a run, nor in a plain chain.
-        with suppress(RuntimeError, KeyError):
-            write = get_stream_writer()
+        if write := _stream_writer(config):
             for event, violation, _ in reports:
                 write(event)
                 if violation:
@@ -91,6 +89,17 @@ class Reporter:
                         )
         if len(logged) > known:
             self._logged.put(thread, logged, len(logged))
+
+
+def _stream_writer(config: RunnableConfig) -> Callable[[Any], None] | None:
+    # LangGraph makes the config current only for the first step of a chain that is used as a node.
+    token = var_child_runnable_config.set(config)
+    try:
+        return get_stream_writer()
+    except (RuntimeError, KeyError):  # outside a run, or in a plain chain
+        return None
+    finally:
+        var_child_runnable_config.reset(token)
 
 
 def _printable(text: str) -> str:

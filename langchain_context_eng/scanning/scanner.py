@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from time import perf_counter
 from types import GeneratorType
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig, ensure_config
@@ -23,12 +23,14 @@ from ..messages.inputs import as_messages
 from ..tokens.counter import DEFAULT_COUNTER, CounterLike, TokenCounter, as_counter
 from ..tokens.tools import read_tools
 from .events import Tier, Timing
-from .node import RunnableNode, ViewNode
 from .reporting import Report, Reporter, logger, thread_of
 from .request import Request
 from .result import Compacted, ScanResult
 from .runnable import SteppedRunnable
 from .verdicts import completed, report_of
+
+if TYPE_CHECKING:
+    from .node import ViewNode
 
 OnError = Literal["ignore", "raise"]
 Scanned: TypeAlias = ScanResult | Compacted
@@ -92,6 +94,8 @@ class Scanner(SteppedRunnable[list[BaseMessage]]):
 
     def as_node(self) -> ViewNode:
         """A graph node that writes `llm_input_messages`."""
+        from .node import RunnableNode  # LangGraph's graphs take a third of the linter's start-up to import
+
         return RunnableNode(self)
 
     def steps(self, input: Any, config: RunnableConfig) -> Steps[list[BaseMessage]]:

@@ -8,25 +8,26 @@ from langchain_core.runnables import RunnableConfig
 
 from ...effects import Steps
 from ...history.decisions import Fold, Summary, covers
+from ...history.log import Log
 from ...history.steps import Step
 from ...history.view import View
-from ..folding import narrate
+from ..narrative import MOST_QUOTED, SUMMARY_TOKENS, narrate, unsummarised_prose
+from ..policy import Limits
 from .writer import Commission, Outcome, Summarizer
 
-_LONGEST, _SHORTEST, _USUAL = 2_000, 100, 600
-PROSE_ROOM = 2_000
-PROSE_MOST = 1_200
+_LONGEST, _SHORTEST = 2_000, 100
 _LONGEST_REST = 8
 _LONGEST_SMALL_TALK = 200
 _SPAN_TO_WRITE_AHEAD = 30_000
 
 
 def anchor(
-    view: View, summarizer: Summarizer, ceiling: int | None, config: RunnableConfig, *, recall: bool
+    view: View, summarizer: Summarizer, limits: Limits, config: RunnableConfig
 ) -> Steps[tuple[View, Outcome | None]]:
     """For a view that has just been folded. Its excerpts stay wherever no good summary takes their place."""
-    fold, log = view.decisions.fold, view.log
+    fold, log, ceiling, recall = view.decisions.fold, view.log, limits.ceiling, limits.recall
     assert fold
+    extractive = fold.narrative
     excerpts = log.counter.text(fold.narrative)
     most = _LONGEST if ceiling is None else min(_LONGEST, excerpts + (ceiling - view.tokens) * 2 // 3)
     outcome = None
@@ -34,10 +35,12 @@ def anchor(
         outcome = summarizer.collect(log, fold.summary)
     elif fold.rest:
         fold = fold._replace(rest=fold.rest - 1)
-    elif recall and (whole := _quoted_whole(view, fold, min(most, PROSE_ROOM))) is not None:
-        fold = fold._replace(narrative=whole)
+    elif recall and not limits.now and (told := _without_a_call(log, fold, most)) is not None:
+        fold = fold._replace(narrative=told)
     elif most >= _SHORTEST and _deserves_summary(view, fold.summary, fold.steps, summarizer, recall):
-        commission = Commission(log, fold.summary, fold.steps, min(_USUAL, most), most, recall, config)
+        commission = Commission(
+            log, fold.summary, fold.steps, min(SUMMARY_TOKENS, most), most, recall, config
+        )
         outcome = yield from summarizer.write(commission)
     if outcome and outcome.error:
         fold = fold._replace(failures=fold.failures + 1, rest=min(2**fold.failures, _LONGEST_REST))
@@ -47,15 +50,13 @@ def anchor(
         fold = fold._replace(rest=fold.rest - 1)
     anchored = view.with_decisions(fold=fold)
     if ceiling is not None and anchored.tokens > ceiling:
-        anchored = view.with_decisions(fold=fold._replace(narrative=view.decisions.fold.narrative))  # type: ignore[union-attr]
+        anchored = view.with_decisions(fold=fold._replace(narrative=extractive))
     return anchored, outcome
 
 
-def prepare_ahead(
-    view: View, summarizer: Summarizer, ceiling: int | None, config: RunnableConfig, *, recall: bool
-) -> None:
+def prepare_ahead(view: View, summarizer: Summarizer, limits: Limits, config: RunnableConfig) -> None:
     """Starts on the next summary once a fold is in sight."""
-    fold = view.decisions.fold or Fold(0, "")
+    fold, ceiling, recall = view.decisions.fold or Fold(0, ""), limits.ceiling, limits.recall
     near = bool(view.decisions.cuts or fold.steps) or (ceiling is not None and view.tokens > 0.7 * ceiling)
     if not near or fold.rest:
         return
@@ -64,22 +65,20 @@ def prepare_ahead(
     if sum(entry.tokens for step in span for entry in step.entries) > enough and _deserves_summary(
         view, fold.summary, view.settled, summarizer, recall
     ):
-        commission = Commission(view.log, fold.summary, view.settled, _USUAL, _LONGEST, recall, config)
+        commission = Commission(
+            view.log, fold.summary, view.settled, SUMMARY_TOKENS, _LONGEST, recall, config
+        )
         summarizer.write_ahead(commission)
 
 
-def _quoted_whole(view: View, fold: Fold, room: int) -> str | None:
-    """The narrative with every word said since the summary, while that is too little to be worth a call."""
-    parts = [fold.summary.text] if fold.summary else []
-    kept = set(fold.kept)
-    span = view.log.steps[fold.summary.steps if fold.summary else 0 : fold.steps]
-    said = [s.head for s in span if s.head.role == "assistant" and s.head.text.strip() and s.head.address not in kept]
-    if said:
-        parts.append("\n".join(("The assistant said:", *(f"- {entry.text.strip()}" for entry in said))))
-    text = "\n\n".join(parts)
-    if said and view.log.counter.text(parts[-1]) > PROSE_MOST:
-        return None
-    return text if view.log.counter.text(text) <= room else None
+def _without_a_call(log: Log, fold: Fold, room: int) -> str | None:
+    """The narrative, if too little has been said since the summary for a new one to be any shorter."""
+    prose = unsummarised_prose(log, fold)
+    tokens = log.counter.text(prose)
+    whole = "\n\n".join(filter(None, (fold.summary and fold.summary.text, prose)))
+    if tokens <= MOST_QUOTED and log.counter.text(whole) <= room:
+        return whole
+    return fold.narrative if tokens < SUMMARY_TOKENS else None
 
 
 def _with_summary(view: View, fold: Fold, summary: Summary, excerpts: int, most: int) -> Fold:

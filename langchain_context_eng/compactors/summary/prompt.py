@@ -9,6 +9,7 @@ from ...history.markers import source_of
 from ...history.quoting import brief, fenced
 from ...history.steps import Step
 
+_LISTING = 400
 _INSTRUCTIONS = """\
 You keep the working summary of an assistant's conversation. Merge the transcript into the summary so far, \
 and reply with the whole new summary, in at most {words} words, under exactly these headings:
@@ -26,7 +27,7 @@ def material(summary: str, transcript: str) -> str:
 
 
 def transcript_of(steps: Sequence[Step], *, recall: bool) -> str:
-    """Prose goes in whole. Tool traffic is cut, and hard where the model can read it back."""
+    """Prose goes in whole. Listings and tool traffic are cut, and hard where the model can read it back."""
     return "\n".join(line for step in steps for entry in step.entries for line in _lines(entry, recall))
 
 
@@ -37,4 +38,11 @@ def _lines(entry: Entry, recall: bool) -> Iterator[str]:
     elif entry.kind == "user" and recall:
         yield f"user: {brief(entry.text, 1_200)}"  # it stays in the view, so the gist is enough here
     elif entry.text:
-        yield f"{entry.kind}: {entry.text}"
+        yield f"{entry.kind}: {_without_listings(entry.text) if entry.role == 'assistant' else entry.text}"
+
+
+def _without_listings(text: str) -> str:
+    """Every second piece lies between code fences. A long one is cut to its start."""
+    pieces = text.split("```")
+    pieces[1:-1:2] = [code if len(code) <= _LISTING else f"{code[:_LISTING]}…\n" for code in pieces[1:-1:2]]
+    return "```".join(pieces)

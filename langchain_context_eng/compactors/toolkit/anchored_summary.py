@@ -14,6 +14,7 @@ from ...scanning.result import Compacted
 from ...scanning.scanner import OnError
 from ...tokens.counter import CounterLike
 from ..config import SECTIONS, ContextConfig
+from ..policy import Limits
 from ..summary.anchoring import anchor
 from ..summary.writer import Summarizer, SummarizerLike
 from .triggered import TriggeredScanner, trim_for
@@ -61,7 +62,7 @@ class AnchoredSummaryScanner(TriggeredScanner):
         trigger = self.room(request, self.trigger_utilization)
         ceiling = trigger if folded.tokens < trigger else view.tokens
         # Where the model can recall, the engine saves itself some summaries. Here they are asked for.
-        anchored, outcome = yield from anchor(folded, self._summarizer, ceiling, request.config, recall=False)
+        anchored, outcome = yield from anchor(folded, self._summarizer, Limits(ceiling), request.config)
         if outcome is None:
             return Compacted(anchored)
         if outcome.error and self.on_error == "raise":  # set after construction, as `@context_check` does

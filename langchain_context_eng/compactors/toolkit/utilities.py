@@ -22,6 +22,7 @@ from ...scanning.scanner import OnError
 from ...tokens.breakdown import DEFAULT_MODEL_LIMIT, BudgetBreakdown
 from ...tokens.counter import CounterLike, as_counter
 from ...tokens.tools import read_tools
+from ..policy import Limits
 from ..summary.anchoring import anchor
 from ..summary.writer import Summarizer, SummarizerLike
 from .anchored_summary import summary_config
@@ -109,7 +110,7 @@ def anchored_summarize(
     if (fold := view.decisions.fold) is None:
         return _messages(view)
     if summarizer:
-        anchored, outcome = run(anchor(view, summarizer, None, ensure_config(), recall=False))
+        anchored, outcome = run(anchor(view, summarizer, Limits(), ensure_config()))
         if outcome and outcome.summary:
             return _messages(anchored)
         if outcome:

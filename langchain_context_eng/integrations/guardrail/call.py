@@ -104,11 +104,11 @@ class GuardedCall:
         if turn.engine.scanners or self._post:
             yield from target.read_history()
         if turn.engine.scanners and target.is_new:
-            yield from turn.open(target.messages, None)
+            yield from turn.open(list(target.messages), None)
             yield from turn.prepare()
-            turn.close()
             rewritten = turn.view.log is not turn.history or turn.view.decisions != NO_DECISIONS
             target.take(turn.view, rewritten=rewritten)
+            turn.close()
         if not self._post:
             return turn.config
         more = [target.latest] if isinstance(target, GraphTarget) else []
