@@ -56,6 +56,12 @@ class Progress:
         """Whether the log's latest reply answers the request recorded here."""
         return bool(log.points) and log.points[-1].chain == self.chain
 
+    def is_outdated(self, log: Log, window: int | None) -> bool:
+        """Whether the window has grown since, or the history was changed in any way but by adding to it."""
+        if window and self.window and window > self.window:
+            return True
+        return self.chain not in (None, log.chain) and not log.has_passed(self.chain)
+
     def calibrate(self, log: Log, overhead: int, window: int | None) -> None:
         """`overhead` is what a request holds beside its messages."""
         if not log.counter.approximate or not log.points or log.chain == self.chain:

@@ -82,7 +82,10 @@ class Turn:
             decisions = earlier.decisions if earlier else NO_DECISIONS
             if self._stored != decisions.data:
                 decisions = Decisions.from_data(self._stored) if self._stored else NO_DECISIONS
-            self.view = View(log, decisions.valid_for(log), earlier)
+            decisions = decisions.valid_for(log)
+            if self._stored and self.progress.is_outdated(log, self.room.window):
+                decisions = decisions.relaxed(log)
+            self.view = View(log, decisions, earlier)
             self._summarised = self.view.decisions.fold
 
     def prepare(self) -> Steps[None]:

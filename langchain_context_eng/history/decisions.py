@@ -84,6 +84,16 @@ class Decisions:
             return self
         return replace(self, fold=None)
 
+    def relaxed(self, log: Log) -> Decisions:
+        """Without what only a full window excuses: cuts to user turns and to what the model has yet to see."""
+        unseen = {entry.address for step in log.steps[log.newest :] for entry in step.entries}
+        cuts = {
+            address: cut
+            for address, cut in self.cuts.items()
+            if address not in unseen and (entry := log.by_address.get(address)) and entry.kind != "user"
+        }
+        return replace(self, cuts=cuts, fold=self.fold and self.fold._replace(dropped=0))
+
 
 def check_version(data: Mapping[str, Any]) -> None:
     if data.get("version") != VERSION:

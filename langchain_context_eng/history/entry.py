@@ -10,7 +10,7 @@ from typing import Any, Literal
 from langchain_core.messages import BaseMessage, HumanMessage
 
 from ..messages.calls import Call, calls_of
-from ..messages.content import CALL_BLOCKS, Role, as_bytes, as_json, is_text, leaves_of, role_of, text_of
+from ..messages.content import CALL_BLOCKS, Role, as_bytes, as_json, attachments_of, is_text, leaves_of, role_of, text_of
 from ..messages.metadata import KEY, tagged, tags_of
 from ..messages.names import names_in
 from ..messages.reasoning import has_signed_thinking
@@ -54,6 +54,10 @@ class Entry:
     """For a result, what a later one shares with it if it makes this one redundant."""
     stand_in: tuple[Any, Entry] | None = None
     """The last stand-in made for this entry, with the decision that it follows."""
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.calls and (not self.text or self.text.isspace()) and not attachments_of(self.message)
 
     @property
     def full_text(self) -> str:

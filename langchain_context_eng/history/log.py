@@ -65,6 +65,12 @@ class Log:
         slot = entry.tags.get("pinned")
         return slot is True or (slot is not None and self._slots.get(slot) == entry.address)
 
+    def has_passed(self, chain: str | None) -> bool:
+        """Whether this log grew from one with that digest."""
+        return any(point.chain == chain for point in reversed(self.points)) or any(
+            step.chain == chain for step in reversed(self.steps)
+        )
+
     def extended(self, entries: Iterable[Entry], *, in_place: bool = False) -> Log:
         """`in_place` lets the new log take over this one's lists, which then go on growing."""
         log = self._twin()

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from langchain_core.messages import HumanMessage
 
 from ..messages.calls import Call, with_calls
-from ..messages.content import attachments_of
 from ..messages.reasoning import without_dangling_reasoning
 from ..tokens.counter import TokenCounter
 from .entry import Entry
@@ -65,7 +64,7 @@ class StepBuilder:
     def add(self, entry: Entry, chain: str) -> None:
         turn, opens = self.steps[-1].turn if self.steps else 0, not self._waiting
         if entry.role == "assistant":
-            if _is_empty(entry):
+            if entry.is_empty:
                 self._fault("empty_turn", entry, "assistant turn is empty")
                 return
             if not self._continues_a_reply():
@@ -128,7 +127,7 @@ class StepBuilder:
         if number < len(self.steps) - 1:
             self._fault("late_result", entry, f"tool result {given!r:.80} does not directly follow its call")
         update = {} if call.id == given else {"tool_call_id": call.id}
-        if _is_empty(entry):
+        if entry.is_empty:
             update["content"] = "[No output.]"
         if update:
             entry = entry.replaced_by(entry.message.model_copy(update=update), self.counter)
@@ -146,7 +145,7 @@ class StepBuilder:
             message = HumanMessage(
                 message.content, id=message.id, response_metadata=message.response_metadata
             )
-        if _is_empty(entry):
+        if entry.is_empty:
             self._fault("empty_turn", entry, f"{entry.role} turn is empty")
             message = message.model_copy(update={"content": "[Empty message.]"})
         return (
@@ -159,7 +158,3 @@ class StepBuilder:
 
 def _call_id(entry: Entry) -> str:
     return vars(entry.message).get("tool_call_id") or ""
-
-
-def _is_empty(entry: Entry) -> bool:
-    return not entry.calls and (not entry.text or entry.text.isspace()) and not attachments_of(entry.message)

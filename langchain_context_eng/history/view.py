@@ -46,9 +46,11 @@ class View:
         self._head_tokens: dict[str, int] = _tally(newly_settled, tokens)
         self.unseen = [entry for step in log.steps[self.settled :] for entry in self.shown(step)]
         turns = self._head + self.unseen
-        front = [*log.system, _preface(decisions.preface, log.counter)] if decisions.preface else log.system
-        if (turns[0].role != "user") if turns else front:
-            front = [*front, _opening(log.counter)]
+        front = [entry for entry in log.system if not entry.is_empty]
+        if decisions.preface:
+            front.append(_preface(decisions.preface, log.counter))
+        if (turns[0].role != "user") if turns else log.system:
+            front.append(_opening(log.counter))
         self.entries = front + turns
         self.tokens_by_kind: Mapping[str, int] = _tally(front + self.unseen, self._head_tokens.copy())
         self.tokens = sum(self.tokens_by_kind.values())
