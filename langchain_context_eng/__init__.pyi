@@ -41,6 +41,7 @@ from .messages.saved.errors import LoadError as LoadError
 from .messages.saved.loader import Conversation as Conversation
 from .messages.saved.loader import load_conversation as load_conversation
 from .messages.saved.loader import load_tools as load_tools
+from .review.page.document import review_page as review_page
 from .review.replay.runner import replay as replay
 from .review.replay.scores import ReplayResult as ReplayResult
 from .review.replay.scores import ReplayScore as ReplayScore

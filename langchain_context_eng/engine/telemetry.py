@@ -61,3 +61,24 @@ class ContextTelemetry:
     def add_saving(self, tokens: float, cost_per_million_input: float) -> None:
         self.estimated_tokens_saved += tokens
         self.estimated_cost_savings += tokens * cost_per_million_input / 1e6
+
+    def _repr_markdown_(self) -> str:
+        """For Jupyter. Figures that were never reported or priced are left out."""
+        hits, saved = self.cache_hit_rate, self.estimated_cost_savings
+        rows = {
+            "Requests": f"{self.requests:,}",
+            "Window used, at most": self.peak_utilization and f"{self.peak_utilization:.0%}",
+            "Window used, last request": self.final_utilization and f"{self.final_utilization:.0%}",
+            "Compactions": f"{self.compactions:,}",
+            "Tool results hidden": f"{self.observations_masked:,}",
+            "Tokens taken out": f"{self.tokens_masked:,}",
+            "Summaries": f"{self.summaries:,}",
+            "Summaries that failed": self.summary_failures and f"{self.summary_failures:,}",
+            "Recalls": f"{self.recalls:,}",
+            "Input tokens reported": self.input_tokens and f"{self.input_tokens:,}",
+            "Read from the cache": hits is not None and f"{hits:.0%}",
+            "Input tokens saved, estimated": f"{self.estimated_tokens_saved:,.0f}",
+            "Cost saved, estimated": saved and f"{saved:,.4f}",
+        }
+        lines = (f"| {name} | {value} |\n" for name, value in rows.items() if value)
+        return "| Context telemetry | |\n|:--|--:|\n" + "".join(lines)

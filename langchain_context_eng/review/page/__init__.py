@@ -1,0 +1,1 @@
+"""A conversation's tokens and findings, as one self-contained HTML page."""

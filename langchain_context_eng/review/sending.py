@@ -1,0 +1,60 @@
+"""What the engine would send in place of a saved conversation."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from langchain_core.messages import AIMessage, BaseMessage
+from langsmith import tracing_context
+
+from ..compactors.config import ContextConfig
+from ..history.pages import RECALL_TOOL
+from ..integrations.standalone import ContextPipeline
+from ..memory.recall import recall_context
+from ..messages.calls import calls_of
+from ..messages.saved.loader import Conversation
+from ..scanning.events import ContextCheckEvent, ContextEventCollector
+from ..tokens.counter import TokenCounter
+from ..tokens.tools import read_tools
+
+
+class Sent(NamedTuple):
+    messages: list[BaseMessage]
+    compactions: Sequence[ContextCheckEvent]
+
+
+class Sender:
+    """The engine as `ContextMiddleware` sets it up, with no summariser, so that no model is called."""
+
+    def __init__(
+        self,
+        conversation: Conversation,
+        model_limit: int,
+        counter: TokenCounter,
+        budget: int | None = None,
+        *,
+        recall: bool = True,
+    ) -> None:
+        self._history = list(map(_without_usage, conversation.messages))
+        self.tools: list[Any] = list(conversation.tools)
+        # Many logs hold an agent's calls and not its schemas.
+        is_agent = self.tools or any(map(calls_of, self._history))
+        if recall and is_agent and RECALL_TOOL not in read_tools(self.tools, counter).names:
+            self.tools += read_tools([recall_context], counter).schemas
+        config = ContextConfig(optimal_budget=budget)
+        self._pipeline = ContextPipeline(
+            model_limit, tools=self.tools, scanners=[], counter=counter, config=config
+        )
+
+    def request(self, length: int | None = None) -> Sent:
+        """The request that follows the conversation's first messages, or all of them."""
+        events = ContextEventCollector()
+        with tracing_context(enabled=False):
+            messages = self._pipeline.invoke(self._history[:length], {"callbacks": [events]})
+        return Sent(messages, events.compactions)
+
+
+def _without_usage(message: BaseMessage) -> BaseMessage:
+    """Saved usage describes requests that the engine did not make, so it must not correct the counter."""
+    return message.model_copy(update={"usage_metadata": None}) if isinstance(message, AIMessage) else message

@@ -1,0 +1,43 @@
+"""The notebooks run from top to bottom, offline or against a provider."""
+
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+from tests.command import provider_as_openai
+from tests.providers import Provider
+
+NOTEBOOKS = Path(__file__).resolve().parents[1] / "notebooks"
+EXPECTED = {
+    "quick-start": ("pool resized from 64 to 4", "You said: My order number is 48213", "Context telemetry"),
+    "deep-dive": ("Recipe of cell-04", "image/png"),
+    "from-trim-messages": ("trim_messages:   Walnut cake", "ContextPipeline: Lemon sorbet"),
+}
+
+
+def outputs_of(name, folder):
+    notebook = nbformat.read(NOTEBOOKS / f"{name}.ipynb", as_version=4)
+    NotebookClient(notebook, timeout=120, resources={"metadata": {"path": folder}}).execute()
+    return str([cell.get("outputs") for cell in notebook.cells])
+
+
+def test_every_notebook_is_tested_and_holds_no_output():
+    paths = list(NOTEBOOKS.glob("*.ipynb"))
+    assert {path.stem for path in paths} == set(EXPECTED)
+    assert not any(cell.get("outputs") for path in paths for cell in nbformat.read(path, as_version=4).cells)
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_runs_offline(name, tmp_path, monkeypatch):
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    outputs = outputs_of(name, tmp_path)
+    assert [text for text in EXPECTED[name] if text not in outputs] == []
+
+
+def test_a_key_brings_in_a_real_model(tmp_path, monkeypatch):
+    with Provider("openai", script=["Poached pears."]) as provider:
+        provider_as_openai(provider, monkeypatch)
+        assert "ContextPipeline: Poached pears." in outputs_of("from-trim-messages", tmp_path)
+    assert len(provider.requests) == 2 and not provider.rejections
