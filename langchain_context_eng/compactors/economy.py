@@ -13,29 +13,28 @@ from .narrative import MOST_QUOTED, SUMMARY_TOKENS
 from .worth import Candidate, candidates, total_gain
 
 REVIEW_EVERY = 3_000
-REVIEW_SHARE = 0.06
+REVIEW_SHARE = 0.018
 """New history between two looks at whether compaction pays: in tokens, or as a share of a small window."""
-MASK_HORIZON = 20
+MASK_HORIZON = 6
 FOLD_HORIZON = 20
 """Steps within which a compaction must have paid for itself."""
+LEAST_GAP = 5
 LEAST_FREED = 2_000
-FREED_SHARE = 0.3
-"""A smaller compaction is not worth unsettling the model for, whatever it saves."""
-SCARCITY = 60_000
+FREED_SHARE = 0.188
+"""A smaller compaction, or one fewer turns after the last, is not worth unsettling the model for, whatever it saves."""
+SCARCITY = 76264
 """A token kept also brings on the next forced compaction. At this ceiling, that doubles its price."""
-TAIL_TURNS = 12
-DIGEST = 3_000
-WINDOW_SHARE = 0.3
+TAIL_TURNS = 10
+DIGEST = 3000
+WINDOW_SHARE = 0.707
 
 
 def is_due(view: View, ceiling: int | None) -> bool:
     every = max(1, min(REVIEW_EVERY, int(ceiling * REVIEW_SHARE))) if ceiling else REVIEW_EVERY
     log = view.log
-    return (
-        view.tokens > LEAST_FREED
-        and bool(log.points)
-        and log.tokens // every > log.points[-1].tokens // every
-    )
+    if view.tokens < LEAST_FREED or abs(log.turn - view.decisions.turn) < LEAST_GAP:
+        return False
+    return log.tokens // every > log.points[-1].tokens // every
 
 
 def economise(view: View, config: ContextConfig, ceiling: int | None, *, summarizing: bool) -> View:

@@ -17,7 +17,7 @@ from .names import STEPS_WEIGHED, name_uses, shown_names, within
 from .worth import has_failed, paths_in
 
 READ_SHARE = 0.15
-CALLS_SHARE = 0.3
+CALLS_SHARE = 0.16
 """Each of the room that the sections before it have left."""
 NAME_DECAY = 0.5
 CALL_DECAY = 0.7
@@ -27,8 +27,8 @@ _HOW_TO_RECALL = f'{RECALL_TOOL} reads any handle back. The handle "{INDEX_HANDL
 
 def write_ledger(log: Log, cut: int, room: int, shown: Iterable[Entry], *, recall: bool) -> str:
     """For the steps before `cut`. Sections get room in order of importance. `shown` is what stays in view."""
-    steps, counter = log.steps[:cut], log.counter
-    changed, read = _files(steps)
+    steps, counter = log.steps[max(0, cut - 2 * STEPS_WEIGHED) : cut], log.counter
+    changed, read = _files(log, cut)
     parts = []
 
     def add(text: str) -> None:
@@ -57,31 +57,36 @@ def section(heading: str, newest_first: Iterable[str], room: int, counter: Token
     return ""
 
 
-def _files(steps: Sequence[Step]) -> tuple[dict[str, Step], dict[str, Step]]:
-    """Those changed and those only read, newest first, each with the last step to do so."""
-    changed: dict[str, Step] = {}
-    read: dict[str, Step] = {}
-    for step in reversed(steps):
-        for path, changes in paths_in(step).items():
-            files = changed if changes else read
-            if path not in files and not all(map(has_failed, step.entries[1:])):
-                files[path] = step
-    return changed, {path: step for path, step in read.items() if path not in changed}
+def _files(log: Log, cut: int) -> tuple[dict[str, Step], dict[str, Step]]:
+    """Those changed and those only read, oldest first, each with the last step to do so."""
+    done, changed, read = log.memory.get("files", (0, {}, {}))
+    done, changed, read = (done, dict(changed), dict(read)) if done <= cut else (0, {}, {})
+    for step in log.steps[done:cut]:
+        if paths_in(step) and not all(map(has_failed, step.entries[1:])):
+            for path, changes in paths_in(step).items():
+                read.pop(path, None)
+                if changes:
+                    changed.pop(path, None)
+                    changed[path] = step
+                elif path not in changed:
+                    read[path] = step
+    log.memory["files"] = cut, changed, read
+    return changed, read
 
 
 def _file_lines(files: dict[str, Step]) -> Iterator[str]:
     """The handle leads to the text written, which is in the call, or to the text read."""
-    for path, step in files.items():
+    for path, step in reversed(files.items()):
         results = (entry for entry in step.entries if entry.call and main_argument(entry.call) == path)
         source = step.head if paths_in(step)[path] else next(results, step.head)
         yield f"- {path if path.isprintable() else repr(path)} ({source.handle})"
 
 
 def _calls(steps: Sequence[Step], room: float) -> list[str]:
-    """Short, recent and repeated calls come first. Those on files are left to their lists, unless they failed."""
+    """Short, recent and repeated calls first. Those on files are left to their lists, unless they failed."""
     latest: dict[str, Entry] = {}
     scores: dict[str, float] = {}
-    for age, step in enumerate(reversed(steps[-2 * STEPS_WEIGHED :])):
+    for age, step in enumerate(reversed(steps)):
         for result in step.entries[:0:-1]:
             if result.call and (not paths_in(step) or has_failed(result)):
                 if (call := step.head.facts.get(("line", result.call.id))) is None:

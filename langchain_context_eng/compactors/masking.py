@@ -9,9 +9,9 @@ from ..history.view import View
 from .names import name_uses, shown_names, within
 from .worth import Candidate
 
-MENTION_SHARE = 0.08
+MENTION_SHARE = 0.045
 MOST_MENTIONED = 300
-MENTION_BASE = 70
+MENTION_BASE = 45
 MENTION_CAP = 0.5
 
 

@@ -40,7 +40,9 @@ def compact(view: View, limits: Limits, config: ContextConfig) -> tuple[View, st
         compacted, reason = economise(view, config, limits.ceiling, summarizing=limits.summarizing), "cost"
     if limits.ceiling is not None and compacted.tokens > limits.ceiling:
         compacted, reason = fit(view, limits.ceiling, config, recall=limits.recall), "window"
-    return (view, "") if compacted.decisions == view.decisions else (compacted, reason)
+    if compacted.decisions == view.decisions:
+        return view, ""
+    return compacted.with_decisions(turn=view.log.turn), reason
 
 
 def _fold_all(view: View, config: ContextConfig, recall: bool) -> View:

@@ -19,21 +19,20 @@ from .shortening import (
 )
 from .worth import Candidate, candidates, total_gain
 
-REFILL = 0.3
+REFILL = 0.45
 """How much of the room stays in use after a compaction. The rest is what puts the next one off."""
-QUICK_REFILL = 0.7
-QUICK_RATIO = 0.5
-FIT_WORTH = 0.5
-"""Masking a few late messages will do in its place, if that rewrites little and loses little."""
-DIGEST_SHARE = 0.7
-MOST_DIGEST = 4_000
-MARKERS_SHARE = 0.5
+LEAN_REFILL = 0.05
+"""The same, beside the digest, where the model can read back what goes."""
+DIGEST_SHARE = 0.85
+MOST_DIGEST = 1_500
+MARKERS_SHARE = 0.226
 """A fold is due when masked steps would take more of the room than this."""
 STARVED = 0.3
 """It is also due when the digest has less than this of its room, as after one very large result."""
-TAIL_SHARE = 0.25
+TAIL_SHARE = 0.325
 MENTIONS_SHARE = 0.4
-PREVIEW = 0.15
+PREVIEW = 0.132
+MOST_PREVIEW = 4_000
 
 
 def shrink(view: View, target: int, config: ContextConfig, *, recall: bool) -> View:
@@ -42,7 +41,10 @@ def shrink(view: View, target: int, config: ContextConfig, *, recall: bool) -> V
         return view
     room = max(0, target - lasting_tokens(view))
     progressive = config.strategy == ContextStrategy.PROGRESSIVE
-    digest = min(int(room * DIGEST_SHARE), MOST_DIGEST) if progressive else 0
+    # Where nothing can be read back, whole recent steps are worth more than a list of handles.
+    digest = (
+        min(int(room * DIGEST_SHARE / (1 if recall else 2)), MOST_DIGEST * (1 if recall else 2)) * progressive
+    )
     ranked = _maskable(view, config)
     starved = view.folded and view.tokens_by_kind["record"] < digest * STARVED
     if starved or view.tokens - total_gain(ranked) > target - room * (1 - MARKERS_SHARE):
@@ -98,28 +100,15 @@ def fit(view: View, ceiling: int, config: ContextConfig, *, recall: bool) -> Vie
     """Brings the view well within `ceiling`. It comes back larger only if nothing more can go."""
     view = _make_room(view, ceiling, recall)
     lasting = lasting_tokens(view)
-    if masked := _mask_latest(view, lasting, ceiling - lasting, config):
-        return masked
-    view = shrink(view, lasting + int((ceiling - lasting) * REFILL), config, recall=recall)
+    refill = (ceiling - lasting) * REFILL
+    if recall and config.strategy == ContextStrategy.PROGRESSIVE:
+        refill = min(refill, MOST_DIGEST + (ceiling - lasting) * LEAN_REFILL)
+    view = shrink(view, lasting + int(refill), config, recall=recall)
     if view.tokens > ceiling:
         view = fold(view, view.settled, (ceiling - lasting) // 2, recall=recall)
     if view.tokens > ceiling:
         view = _strip_bare(view, ceiling, recall)
     return view
-
-
-def _mask_latest(view: View, lasting: int, room: int, config: ContextConfig) -> View | None:
-    """Often one large recent result is the trouble, and masking it leaves nearly all of the cache."""
-    excess = view.tokens - lasting - room * QUICK_REFILL
-    cheap = [candidate for candidate in _maskable(view, config) if candidate.worth < FIT_WORTH]
-    chosen = _enough(sorted(cheap, key=lambda candidate: -candidate.step), excess)
-    if not chosen or (gain := total_gain(chosen)) < excess:
-        return None
-    after = sum(step_tokens(view, step) for n, step in view.steps if chosen[-1].step <= n < view.settled)
-    if after - gain > QUICK_RATIO * gain:
-        return None
-    masked = mask(view, chosen, room * MENTIONS_SHARE * REFILL)
-    return masked if masked.tokens < lasting + room * (1 + QUICK_REFILL) / 2 else None
 
 
 def _make_room(view: View, ceiling: int, recall: bool) -> View:
@@ -133,7 +122,9 @@ def _make_room(view: View, ceiling: int, recall: bool) -> View:
     room = ceiling - (lasting_tokens(view) - newest - turns) - DIGEST_FRAME
     if newest > max(room - turns, room // 4):
         # With a way back a preview will do, and it leaves the rest of the view alone.
-        preview = int(room * PREVIEW) if recall else max((room - turns) * 3 // 4, room // 4)
+        preview = (
+            min(int(room * PREVIEW), MOST_PREVIEW) if recall else max((room - turns) * 3 // 4, room // 4)
+        )
         view = _clip_newest(view, max(room - turns, room // 4), preview)
         newest = tokens_of(view, newest_output(view))
     # Turns that leave no room to work in would have every step compact, so they count as not fitting.

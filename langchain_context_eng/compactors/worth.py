@@ -18,15 +18,15 @@ from ..tokens.prices import Prices
 CHANCE = 0.36
 AGE_DECAY = 0.55
 USE_DECAY = 0.65
-SIZE_POWER = 0.35
+SIZE_POWER = 0.236
 USUAL_SIZE = 500
-OWN_WORDS = 0.4
+OWN_WORDS = 1.39
 """What the model wrote is mostly echoed by results, or by its own later calls."""
-FILE_CHANCE = 0.05
+FILE_CHANCE = 0.027
 """Added for any text of a file that is still being worked on."""
 FILE_DECAY = 1.2
 BEHIND = 0.07
-ROUND_TRIP = 1_500
+ROUND_TRIP = 1500
 """What a look-up costs beside the text read back, in input tokens."""
 MARKER_TOKENS = 70
 

@@ -15,7 +15,7 @@ from ..tokens.counter import TokenCounter
 from ..tokens.tools import ToolSet
 from ..tokens.window import reply_room
 
-_ESTIMATE_MARGIN = 0.04
+_ESTIMATE_MARGIN = 0.03
 
 
 class Room(NamedTuple):

@@ -33,8 +33,7 @@ class PastRequests:
 def catch_up(log: Log, decisions: Decisions, progress: Progress, start: int, room: Room) -> Decisions:
     """Makes the decisions of each request from point `start` on, as the process that sent it did."""
     view = None
-    for number in range(start, len(log.points)):
-        past = log.at(number)
+    for past in log.past(start):
         progress.calibrate(past, room.overhead, room.window)
         view = View(past, decisions, view)
         view, _ = compact(view, room.limits(progress.calibration, signed=log.signed), room.config)

@@ -51,6 +51,8 @@ class Decisions:
     """The addresses of replies whose signed thinking no longer matches what precedes it."""
     preface: str = ""
     """A system message of ours, which follows the caller's."""
+    turn: int = 0
+    """When the engine last compacted."""
 
     @cached_property
     def data(self) -> dict[str, Any]:
@@ -65,6 +67,7 @@ class Decisions:
             "notes": dict(self.notes),
             "unsigned": sorted(self.unsigned),
             "preface": self.preface,
+            "turn": self.turn,
         }
 
     @classmethod
@@ -74,7 +77,9 @@ class Decisions:
             summary = fold["summary"] and Summary(**fold["summary"])
             fold = Fold(**{**fold, "kept": tuple(fold["kept"]), "summary": summary})
         cuts = {address: Cut(*cut) for address, cut in data["cuts"].items()}
-        return cls(cuts, fold, dict(data["notes"]), frozenset(data["unsigned"]), data["preface"])
+        return cls(
+            cuts, fold, dict(data["notes"]), frozenset(data["unsigned"]), data["preface"], data["turn"]
+        )
 
     def valid_for(self, log: Log) -> Decisions:
         """Without whatever an edit or a rewind of the log has made untrue."""

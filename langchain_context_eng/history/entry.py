@@ -10,7 +10,17 @@ from typing import Any, Literal
 from langchain_core.messages import BaseMessage, HumanMessage
 
 from ..messages.calls import Call, calls_of
-from ..messages.content import CALL_BLOCKS, Role, as_bytes, as_json, attachments_of, is_text, leaves_of, role_of, text_of
+from ..messages.content import (
+    CALL_BLOCKS,
+    Role,
+    as_bytes,
+    as_json,
+    attachments_of,
+    is_text,
+    leaves_of,
+    role_of,
+    text_of,
+)
 from ..messages.metadata import KEY, tagged, tags_of
 from ..messages.names import names_in
 from ..messages.reasoning import has_signed_thinking
@@ -40,6 +50,8 @@ class Entry:
     """What has been worked out from the content. Entries with equal content may share it."""
     index: int = -1
     """The position, in the list given, of the message that this is or stands for."""
+    step: int = -1
+    """In the log, the number of the step that it opens, if it opens one."""
     identity: str = ""
     """The key of the original, which a stand-in inherits."""
     handle: str = ""

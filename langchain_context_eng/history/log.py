@@ -58,6 +58,11 @@ class Log:
         return self._builder.faults.values()
 
     @property
+    def spoken(self) -> Sequence[int]:
+        """The steps that are user turns or system messages."""
+        return self._builder.spoken
+
+    @property
     def turn(self) -> int:
         return self.steps[-1].turn if self.steps else 0
 
@@ -84,12 +89,15 @@ class Log:
         log.steps, log.newest = log._builder.steps, log._builder.newest
         return log
 
-    def at(self, number: int) -> Log:
-        """The log at one of its points, for working out what was decided then."""
-        point, log = self.points[number], self._twin()
-        log.chain, log.tokens, log.newest = point.chain, point.tokens, point.newest
-        log.steps, log.points = self.steps[: point.steps], self.points[max(0, number - 1) : number]
-        return log
+    def past(self, start: int) -> Iterator[Log]:
+        """The log at each of its points from `start` on. Each is valid only until the next is taken."""
+        steps: list[Step] = []
+        for number in range(start, len(self.points)):
+            point, log = self.points[number], self._twin()
+            steps += self.steps[len(steps) : point.steps]
+            log.chain, log.tokens, log.newest = point.chain, point.tokens, point.newest
+            log.steps, log.points = steps, self.points[max(0, number - 1) : number]
+            yield log
 
     def _twin(self) -> Log:
         twin = object.__new__(Log)

@@ -48,6 +48,7 @@ class StepBuilder:
         self.counter = counter
         self.steps: list[Step] = []
         self.faults: dict[tuple[str, int, str], Fault] = {}
+        self.spoken: list[int] = []
         self.newest = 0
         """The step at which the latest reply begins."""
         self._waiting: list[
@@ -57,11 +58,12 @@ class StepBuilder:
 
     def copy(self) -> StepBuilder:
         twin = copy.copy(self)
-        twin.steps, twin.faults = self.steps.copy(), self.faults.copy()
+        twin.steps, twin.spoken, twin.faults = self.steps.copy(), self.spoken.copy(), self.faults.copy()
         twin._waiting, twin._uses = self._waiting.copy(), self._uses.copy()
         return twin
 
     def add(self, entry: Entry, chain: str) -> None:
+        entry.step = len(self.steps)
         turn, opens = self.steps[-1].turn if self.steps else 0, not self._waiting
         if entry.role == "assistant":
             if entry.is_empty:
@@ -79,6 +81,8 @@ class StepBuilder:
             # Quoted where it stands, so that the requests before it stay cached.
             self._fault("stray_result", entry, f"tool result {_call_id(entry)!r:.80} has no matching call")
             entry = quoted_result(entry, self.counter)
+        if entry.kind in ("user", "system"):
+            self.spoken.append(len(self.steps))
         self.steps.append(Step(entry, (entry,), tuple(entry.calls), chain, turn, opens))
 
     def _continues_a_reply(self) -> bool:

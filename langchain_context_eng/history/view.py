@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, lru_cache
@@ -70,17 +71,12 @@ class View:
     def steps(self) -> list[tuple[int, Step]]:
         """The steps that are in the view, whole or cut down, with their numbers in the log."""
         steps, fold = self.log.steps, self.decisions.fold
-        survivors = []
+        survivors: set[int] = set()
         if fold:
-            kept = frozenset(fold.kept)
-            survivors = [
-                (number, step)
-                for number, step in enumerate(steps[: fold.steps])
-                if (kind := step.head.kind) == "system"
-                or (kind == "user" and number >= fold.dropped)
-                or step.head.address in kept
-            ]
-        return [*survivors, *enumerate(steps[self.folded :], self.folded)]
+            spoken = self.log.spoken[: bisect_left(self.log.spoken, fold.steps)]
+            survivors.update(n for n in spoken if n >= fold.dropped or steps[n].head.kind == "system")
+            survivors.update(self.log.by_address[address].step for address in fold.kept)
+        return [*((n, steps[n]) for n in sorted(survivors)), *enumerate(steps[self.folded :], self.folded)]
 
     def with_decisions(self, **changes: Any) -> View:
         return View(self.log, replace(self.decisions, **changes))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 from typing import Any
 
 from langchain_core.messages import BaseMessage
@@ -63,12 +64,16 @@ class RunnableNode(ViewNode):
 
 
 def _fingerprint(history: Sequence[BaseMessage]) -> list[Any]:
-    return [len(history), history[-1].id if history else None, sum(len(m.content) for m in history)]
+    return [
+        len(history),
+        history[-1].id if history else None,
+        sum(map(len, map(attrgetter("content"), history))),
+    ]
 
 
 def _with_known_ids(view: list[BaseMessage], history: Sequence[BaseMessage]) -> list[BaseMessage]:
     """LangGraph streams any message with a new id to the user, so ours borrow the ids of those left out."""
-    known = {message.id for message in history}
+    known = set(map(attrgetter("id"), history))
     if not history or all(message.id in known for message in view):
         return view
     shown = {message.id for message in view}

@@ -15,7 +15,7 @@ from ..narrative import MOST_QUOTED, SUMMARY_TOKENS, narrate, unsummarised_prose
 from ..policy import Limits
 from .writer import Commission, Outcome, Summarizer
 
-_LONGEST, _SHORTEST = 2_000, 100
+_LONGEST = 2_000
 _LONGEST_REST = 8
 _LONGEST_SMALL_TALK = 200
 _SPAN_TO_WRITE_AHEAD = 30_000
@@ -29,7 +29,8 @@ def anchor(
     assert fold
     extractive = fold.narrative
     excerpts = log.counter.text(fold.narrative)
-    most = _LONGEST if ceiling is None else min(_LONGEST, excerpts + (ceiling - view.tokens) * 2 // 3)
+    aim, longest = _lengths(ceiling)
+    most = longest if ceiling is None else min(longest, excerpts + (ceiling - view.tokens) * 2 // 3)
     outcome = None
     if summarizer.config.background_summaries:
         outcome = summarizer.collect(log, fold.summary)
@@ -37,10 +38,9 @@ def anchor(
         fold = fold._replace(rest=fold.rest - 1)
     elif recall and not limits.now and (told := _without_a_call(log, fold, most)) is not None:
         fold = fold._replace(narrative=told)
-    elif most >= _SHORTEST and _deserves_summary(view, fold.summary, fold.steps, summarizer, recall):
-        commission = Commission(
-            log, fold.summary, fold.steps, min(SUMMARY_TOKENS, most), most, recall, config
-        )
+    elif most >= aim and _deserves_summary(view, fold.summary, fold.steps, summarizer, recall):
+        # With less room than that, as beside one very large result, the span waits for the next fold.
+        commission = Commission(log, fold.summary, fold.steps, aim, longest, recall, config)
         outcome = yield from summarizer.write(commission)
     if outcome and outcome.error:
         fold = fold._replace(failures=fold.failures + 1, rest=min(2**fold.failures, _LONGEST_REST))
@@ -65,10 +65,17 @@ def prepare_ahead(view: View, summarizer: Summarizer, limits: Limits, config: Ru
     if sum(entry.tokens for step in span for entry in step.entries) > enough and _deserves_summary(
         view, fold.summary, view.settled, summarizer, recall
     ):
-        commission = Commission(
-            view.log, fold.summary, view.settled, SUMMARY_TOKENS, _LONGEST, recall, config
-        )
+        commission = Commission(view.log, fold.summary, view.settled, *_lengths(ceiling), recall, config)
         summarizer.write_ahead(commission)
+
+
+def _lengths(ceiling: int | None) -> tuple[int, int]:
+    """The tokens of summary to ask for, and the most to accept."""
+    return (
+        (SUMMARY_TOKENS, _LONGEST)
+        if ceiling is None
+        else (min(SUMMARY_TOKENS, ceiling // 8), min(_LONGEST, ceiling // 3))
+    )
 
 
 def _without_a_call(log: Log, fold: Fold, room: int) -> str | None:

@@ -155,9 +155,7 @@ class Summarizer:
                 # A plain function may not be a model at all, so it is not held to the headings.
                 check(merged, rules + source, () if self._is_function else sections)
                 if (tokens := counter.text(merged)) > commission.most:
-                    raise UnusableReply(
-                        f"it takes {tokens} tokens, and only {commission.most} would be a saving"
-                    )
+                    raise UnusableReply(f"it takes {tokens} tokens, where at most {commission.most} will do")
                 return merged
             except Exception as error:
                 if not (attempts := attempts - 1) or is_overflow(error):
