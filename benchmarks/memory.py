@@ -18,8 +18,8 @@ from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 import langchain_context_eng as ce
+from langchain_context_eng.history.pages import original_text
 from langchain_context_eng.history.reader import read_log
-from langchain_context_eng.memory.recall import original_text
 from langchain_context_eng.messages.content import as_json
 from tests.memory_support import Bench, exchange
 from tests.shared import SHARED, load_run

@@ -1,6 +1,5 @@
 from .compactors.config import ContextConfig as ContextConfig
 from .compactors.config import ContextStrategy as ContextStrategy
-from .messages.replies import UnusableReply as UnusableReply
 from .compactors.toolkit.anchored_summary import AnchoredSummaryScanner as AnchoredSummaryScanner
 from .compactors.toolkit.compaction import CompactionScanner as CompactionScanner
 from .compactors.toolkit.diffs import compact_diffs as compact_diffs
@@ -37,6 +36,7 @@ from .memory.search import SearchScanner as SearchScanner
 from .memory.selection import SelectionScanner as SelectionScanner
 from .memory.trace import extract_raw_trace as extract_raw_trace
 from .messages.metadata import pin as pin
+from .messages.replies import UnusableReply as UnusableReply
 from .messages.saved.errors import LoadError as LoadError
 from .messages.saved.loader import Conversation as Conversation
 from .messages.saved.loader import load_conversation as load_conversation

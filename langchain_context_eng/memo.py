@@ -20,6 +20,10 @@ class Memo(Generic[V]):
         self._heaviest = max(1, capacity // 2)
         self._lock = threading.Lock()
 
+    def __reduce__(self) -> tuple[type, tuple[float]]:
+        """A copy starts empty."""
+        return Memo, (self._items.maxsize,)
+
     def get(self, key: Hashable) -> V | None:
         with self._lock:
             return self._items[key][0] if key in self._items else None

@@ -3,6 +3,7 @@
 import asyncio
 import random
 import re
+import time
 from typing import Any
 
 from langchain.agents import create_agent
@@ -12,7 +13,8 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.tools import tool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.prebuilt import create_react_agent
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode, create_react_agent, tools_condition
 from pydantic import Field
 
 from langchain_context_eng import (
@@ -24,9 +26,12 @@ from langchain_context_eng import (
 )
 from langchain_context_eng.tokens.counter import DEFAULT_COUNTER
 
+from .providers import Reply
+
 ENTRY_POINTS = ("middleware", "hook", "pipeline")
 TASK = "Move the billing service to the new queue."
 RULE = "Never touch anything under legacy/payments."
+SECTIONS = ("Session Intent", "Files Modified", "Decisions Made", "Current State", "Next Steps")
 HANDLE = re.compile(r"\bh\d{9,18}\b")
 WORDS = re.findall(r"\w+", "the queue worker reads each invoice and then writes one row to our ledger table")
 
@@ -104,9 +109,49 @@ def history(steps, words=400):
     return messages
 
 
+def replies(steps):
+    made = map(job_step, range(steps))
+    return [*(Reply(m.text, [(c["name"], c["args"]) for c in m.tool_calls]) for m in made), "Done."]
+
+
+def summary(state="All is going well.", sections=SECTIONS):
+    return "\n".join(f"## {name}\n{state}" for name in sections)
+
+
+def numbered():
+    """A summariser whose summaries can be told apart."""
+    model = Scripted(script=lambda messages: summary(f"Edition {len(model.requests)}."))
+    return model
+
+
+def talk(turns, words=120):
+    pairs = (
+        [HumanMessage(f"Question {n}?"), AIMessage(f"Answer {n}. {prose(words, n)}")] for n in range(turns)
+    )
+    return [*(message for pair in pairs for message in pair), HumanMessage("And now?")]
+
+
+def rate_limited(messages):
+    raise ConnectionError("429")
+
+
+BAD = {
+    "empty": lambda messages: " ",
+    "all reasoning": lambda messages: f"<think>{summary()}</think>",
+    "cut off": lambda messages: AIMessage(summary("Junk"), response_metadata={"finish_reason": "length"}),
+    "cut off silently": lambda messages: summary("Junk").removesuffix("Junk"),
+    "missing a section": lambda messages: summary("Junk", SECTIONS[1:]),
+    "refusing": lambda messages: "I'm sorry, I can't help with that Junk.",
+    "inventing": lambda messages: summary("Junk: edited src/imaginary.py."),
+    "too long": lambda messages: summary("Junk " + prose(3_000)),
+    "raising": rate_limited,
+    "hanging": lambda messages: time.sleep(0.3) or summary("Junk"),
+}
+
+
 def build_agent(entry, model, /, tools=(read_file, write_file), system=None, checkpointer=None, **options):
     """A real agent behind one entry point. Returns it, and the middleware, hook or pipeline."""
-    checkpointer = checkpointer or InMemorySaver()
+    checkpointer = InMemorySaver() if checkpointer is None else checkpointer
     if entry == "middleware":
         ours = ContextMiddleware(**options)
         return create_agent(
@@ -133,9 +178,6 @@ def build_agent(entry, model, /, tools=(read_file, write_file), system=None, che
 
 
 def tool_loop(chain, tools, checkpointer):
-    from langgraph.graph import START, MessagesState, StateGraph
-    from langgraph.prebuilt import ToolNode, tools_condition
-
     graph = StateGraph(MessagesState)
     graph.add_node("model", chain | (lambda reply: {"messages": [reply]}))
     graph.add_node("tools", ToolNode(tools))

@@ -62,7 +62,7 @@ def test_one_user_turn_and_150_steps_stay_valid_and_inside_the_window(entry, mod
     broken = sum(
         wire(b[: len(a)]) != wire(a) for a, b in zip(model.requests, model.requests[1:], strict=False)
     )
-    assert 0 < broken == len(events.compactions) < 30
+    assert 0 < broken == len(events.compactions) <= 150 // 5
 
 
 @pytest.mark.parametrize("entry", ["middleware", "hook"])

@@ -20,8 +20,8 @@ from langchain_context_eng import (
 )
 
 from .promises import Driver
-from .providers import Provider, Reply, langsmith_server  # noqa: F401
-from .support import ENTRY_POINTS, TASK, Scripted, ask, build_agent, history, job, job_step, thread, tokens
+from .providers import Provider, langsmith_server  # noqa: F401
+from .support import ENTRY_POINTS, TASK, Scripted, ask, build_agent, history, job, replies, thread, tokens
 
 each_entry = pytest.mark.parametrize("entry", ENTRY_POINTS)
 STORY = [
@@ -137,8 +137,7 @@ def test_a_scanner_takes_the_engines_limit_and_counter_unless_it_has_its_own():
 
 @each_entry
 def test_telemetry_is_kept_for_each_thread_and_counts_the_providers_cache(entry):
-    steps = [Reply(calls=[(c["name"], c["args"]) for c in job_step(n).tool_calls]) for n in range(40)]
-    with Provider("openai", window=8_000, script=[*steps, "Done."]) as provider:
+    with Provider("openai", window=8_000, script=replies(40)) as provider:
         agent, ours = build_agent(entry, provider.model(), model_limit=8_000)
         ask(agent, TASK, thread("long"))
         ask(agent, "Hi", thread("short"))

@@ -24,15 +24,16 @@ from .support import (
     contents_of,
     history,
     job,
+    numbered,
     prose,
     read_file,
+    replies,
     shown,
+    talk,
     thread,
     tokens,
     write_file,
 )
-from .test_summaries import numbered, talk
-from .test_wire import replies
 
 TOOLS = [read_file, write_file]
 

@@ -21,8 +21,7 @@ from langchain_context_eng import ContextDoesNotFit
 
 from .histories import QUICK, moves, play
 from .promises import Driver, assert_kept, assert_no_stale_thinking, assert_stable_prefix, free_room
-from .support import ENTRY_POINTS, Scripted, prose, read_file, shown, tokens, wire
-from .test_summaries import BAD, summary
+from .support import BAD, ENTRY_POINTS, Scripted, prose, read_file, shown, summary, tokens, wire
 
 windows = st.sampled_from([3_000, 5_000, 12_000, 60_000])
 places = st.integers(0, 1_000)

@@ -12,6 +12,7 @@ from langchain_context_eng import ContextConfig, ContextEventCollector, ContextP
 from .promises import Driver
 from .providers import Provider, Reply
 from .support import (
+    BAD,
     ENTRY_POINTS,
     RULE,
     TASK,
@@ -22,53 +23,20 @@ from .support import (
     call,
     history,
     job,
+    numbered,
     prose,
+    rate_limited,
     read_file,
     shown,
+    summary,
+    talk,
     thread,
     tokens,
     wire,
     write_file,
 )
 
-SECTIONS = ("Session Intent", "Files Modified", "Decisions Made", "Current State", "Next Steps")
 each_entry = pytest.mark.parametrize("entry", ENTRY_POINTS)
-never = threading.Event()
-
-
-def summary(state="All is going well.", sections=SECTIONS):
-    return "\n".join(f"## {name}\n{state}" for name in sections)
-
-
-def numbered():
-    """A summariser whose summaries can be told apart."""
-    model = Scripted(script=lambda messages: summary(f"Edition {len(model.requests)}."))
-    return model
-
-
-def talk(turns, words=120):
-    pairs = (
-        [HumanMessage(f"Question {n}?"), AIMessage(f"Answer {n}. {prose(words, n)}")] for n in range(turns)
-    )
-    return [*(message for pair in pairs for message in pair), HumanMessage("And now?")]
-
-
-def rate_limited(messages):
-    raise ConnectionError("429")
-
-
-BAD = {
-    "empty": lambda messages: " ",
-    "all reasoning": lambda messages: f"<think>{summary()}</think>",
-    "cut off": lambda messages: AIMessage(summary("Junk"), response_metadata={"finish_reason": "length"}),
-    "cut off silently": lambda messages: summary("Junk").removesuffix("Junk"),
-    "missing a section": lambda messages: summary("Junk", SECTIONS[1:]),
-    "refusing": lambda messages: "I'm sorry, I can't help with that Junk.",
-    "inventing": lambda messages: summary("Junk: edited src/imaginary.py."),
-    "too long": lambda messages: summary("Junk " + prose(3_000)),
-    "raising": rate_limited,
-    "hanging": lambda messages: never.wait(0.3) or summary("Junk"),
-}
 
 
 @pytest.mark.parametrize(

@@ -18,20 +18,15 @@ from .support import (
     assert_valid,
     build_agent,
     history,
-    job_step,
     prose,
     read_file,
+    replies,
     shown,
     thread,
     tokens,
 )
 
 FORMATS = ("openai", "responses", "anthropic")
-
-
-def replies(steps):
-    made = map(job_step, range(steps))
-    return [*(Reply(m.text, [(c["name"], c["args"]) for c in m.tool_calls]) for m in made), "Done."]
 
 
 @pytest.mark.parametrize("entry", ENTRY_POINTS)

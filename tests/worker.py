@@ -8,12 +8,7 @@ import sys
 
 from langgraph.checkpoint.postgres import PostgresSaver
 
-from .support import HANDLE, Scripted, build_agent, call, job_step, shown, thread, wire
-
-SUMMARY = "\n".join(
-    f"## {name}\nAs before."
-    for name in ("Session Intent", "Files Modified", "Decisions Made", "Current State", "Next Steps")
-)
+from .support import HANDLE, Scripted, build_agent, call, job_step, shown, summary, thread, wire
 
 
 def script(messages):
@@ -34,7 +29,7 @@ def die(messages):
 
 
 def main(url, entry, name, order, fate):
-    summarizer = Scripted(script=die if fate == "dies" else lambda messages: SUMMARY)
+    summarizer = Scripted(script=die if fate == "dies" else lambda messages: summary("As before."))
     with PostgresSaver.from_conn_string(url) as saver:
         saver.setup()
         agent, _ = build_agent(

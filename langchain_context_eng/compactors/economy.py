@@ -21,7 +21,7 @@ FOLD_HORIZON = 20
 LEAST_GAP = 5
 LEAST_FREED = 2_000
 FREED_SHARE = 0.188
-"""A smaller compaction, or one fewer turns after the last, is not worth unsettling the model for, whatever it saves."""
+"""A compaction sooner or smaller than these is not worth unsettling the model for, whatever it saves."""
 SCARCITY = 76264
 """A token kept also brings on the next forced compaction. At this ceiling, that doubles its price."""
 TAIL_TURNS = 10

@@ -12,6 +12,7 @@ from ..history.pages import INDEX_HANDLE, RECALL_TOOL
 from ..history.quoting import brief
 from ..history.steps import Step
 from ..messages.files import main_argument
+from ..printing import printable
 from ..tokens.counter import TokenCounter
 from .names import STEPS_WEIGHED, name_uses, shown_names, within
 from .worth import has_failed, paths_in
@@ -79,7 +80,7 @@ def _file_lines(files: dict[str, Step]) -> Iterator[str]:
     for path, step in reversed(files.items()):
         results = (entry for entry in step.entries if entry.call and main_argument(entry.call) == path)
         source = step.head if paths_in(step)[path] else next(results, step.head)
-        yield f"- {path if path.isprintable() else repr(path)} ({source.handle})"
+        yield f"- {printable(path)} ({source.handle})"
 
 
 def _calls(steps: Sequence[Step], room: float) -> list[str]:

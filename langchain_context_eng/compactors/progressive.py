@@ -33,6 +33,7 @@ TAIL_SHARE = 0.325
 MENTIONS_SHARE = 0.4
 PREVIEW = 0.132
 MOST_PREVIEW = 4_000
+_GLIMPSE = 120
 
 
 def shrink(view: View, target: int, config: ContextConfig, *, recall: bool) -> View:
@@ -146,10 +147,12 @@ def _clip_newest(view: View, room: int, preview: int) -> View:
     view = clip(view, replies, max(preview - tokens_of(view, results), preview // 4))
     if tokens_of(view, newest_output(view)) <= room:
         return view
-    # Only those too large for an even share of the room are cut.
-    whole = [entry for entry in results if entry.tokens <= room // (2 * len(results))]
-    large = [entry for entry in results if entry not in whole]
-    return clip(view, large, max(preview - tokens_of(view, replies + whole), preview // 3))
+    # As many stay whole as leave room for a glimpse of each of the others, smallest first.
+    large = sorted(results, key=lambda entry: -entry.tokens)
+    left = room * 9 // 10 - tokens_of(view, replies)
+    while large and large[-1].tokens + _GLIMPSE * (len(large) - 1) <= left:
+        left -= large.pop().tokens
+    return clip(view, large, min(left, max(preview, _GLIMPSE * len(large))))
 
 
 def _strip_bare(view: View, ceiling: int, recall: bool) -> View:

@@ -42,7 +42,7 @@ def count_request(progress: Progress, view: View, history_tokens: int, room: Roo
     """`history_tokens` is what the turns would take unmanaged."""
     telemetry, prices = progress.telemetry, room.config.prices
     sent = view.tokens + room.overhead
-    fixed = room.overhead + sum(entry.tokens for entry in view.log.system)
+    fixed = room.fixed(view.log)
 
     def price(tokens: int, cached: int) -> float:
         return min(cached, tokens) * prices.cache_read + max(0, tokens - cached) * prices.cache_write

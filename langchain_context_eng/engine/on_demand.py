@@ -56,6 +56,10 @@ class GraphEntryPoint(EntryPoint):
     def _compact(self, graph: Any, config: RunnableConfig) -> Steps[CompactionResult]:
         snapshot = yield Effect(partial(graph.get_state, config), partial(graph.aget_state, config))
         messages = as_messages(snapshot.values.get("messages", ()))
+        if snapshot.next:
+            raise ValueError(
+                f"This thread is paused before {snapshot.next}. Compact it once its run has ended."
+            )
         if not messages:
             return CompactionResult(0, 0)
         turn = Turn(self.engine, config, None, self.engine.model_limit)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ..compactors.config import ContextConfig
 from ..compactors.policy import Limits
 from ..errors import ContextDoesNotFit
+from ..history.log import Log
 from ..history.pages import RECALL_TOOL
 from ..history.thinking import NOTE_TOKENS
 from ..history.view import View
@@ -32,6 +33,10 @@ class Room(NamedTuple):
     def overhead(self) -> int:
         return self.tools.tokens + self.counter.reply_tokens
 
+    def fixed(self, log: Log) -> int:
+        """With the system prompt."""
+        return self.overhead + sum([entry.tokens for entry in log.system])
+
     def reserved(self, window: int) -> int:
         reply = self.config.reply_tokens
         reply = reply_room(window, self.reply_limit) if reply is None else reply
@@ -48,13 +53,12 @@ class Room(NamedTuple):
         return Limits(ceiling, budget, RECALL_TOOL in self.tools.names, self.summarizing)
 
     def refusal(self, view: View, calibration: Calibration, window: int) -> ContextDoesNotFit:
-        items = dict.fromkeys(
-            ("system messages", "pinned messages", "user turns", "newest results", "markers"), 0
-        )
+        items = dict.fromkeys(("system messages", "pinned messages", "user turns", "newest results"), 0)
         names = {"system": "system messages", "user": "user turns", "tool": "newest results"}
         for entry in view.entries:
             pinned = entry.kind != "system" and view.log.is_pinned(entry)
-            items["pinned messages" if pinned else names.get(entry.kind, "markers")] += entry.tokens
+            name = "pinned messages" if pinned else names.get(entry.kind, "calls and markers")
+            items[name] = items.get(name, 0) + entry.tokens
         items["tool schemas"] = self.tools.tokens
         items = {name: round(tokens * calibration.scale) for name, tokens in items.items()}
         items["tokens that only the provider sees"] = calibration.unseen

@@ -17,9 +17,19 @@ from .room import Room
 class PastRequests:
     def __init__(self) -> None:
         self._known: Memo[tuple[Decisions, dict[str, Any]]] = Memo(4_000)
+        self._openings: Memo[bool] = Memo(4_000)
 
     def remember(self, owner: Hashable, log: Log, decisions: Decisions, progress: Progress) -> None:
         self._known.put((owner, log.chain), (decisions, progress.data))
+        if log.steps and log.steps[-1].head.role == "user":
+            self._openings.put((owner, log.steps[-1].chain), True)
+
+    def sent_otherwise(self, owner: Hashable, log: Log) -> bool:
+        """Whether the turn before the latest reply went out in other words, as when a template adds to it."""
+        point = log.points[-1]
+        if not point.steps or self._known.get((owner, point.chain)):
+            return False
+        return bool(self._openings.get((owner, log.steps[point.steps - 1].chain)))
 
     def latest(self, owner: Hashable, log: Log) -> tuple[Decisions, Progress, int]:
         """What the latest known request left, and the first of the log's points after it."""
@@ -34,7 +44,7 @@ def catch_up(log: Log, decisions: Decisions, progress: Progress, start: int, roo
     """Makes the decisions of each request from point `start` on, as the process that sent it did."""
     view = None
     for past in log.past(start):
-        progress.calibrate(past, room.overhead, room.window)
+        progress.calibrate(past, room)
         view = View(past, decisions, view)
         view, _ = compact(view, room.limits(progress.calibration, signed=log.signed), room.config)
         decisions = view.decisions

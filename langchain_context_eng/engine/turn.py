@@ -14,14 +14,13 @@ from ..compactors.config import ContextStrategy
 from ..compactors.policy import COMPACT_TOOL, Limits, compact
 from ..compactors.summary.anchoring import anchor, prepare_ahead
 from ..effects import Steps, computed
-from ..errors import ContextBlocked
+from ..errors import ContextBlocked, ContextDoesNotFit
 from ..history.decisions import NO_DECISIONS, Decisions, Fold
 from ..history.log import Log
 from ..history.origins import traced
 from ..history.reader import borrowing_log, reading_log
 from ..history.thinking import extends, without_stale_thinking
 from ..history.view import View
-from ..memory.recall import PAGE_TOKENS
 from ..scanning.reporting import Report, thread_of
 from ..scanning.request import Request
 from ..scanning.state import DECISIONS, PROGRESS
@@ -29,7 +28,7 @@ from ..scanning.verdicts import compaction_report
 from ..tokens.tools import read_tools
 from . import accounting
 from .engine import Engine
-from .progress import Progress, fingerprint
+from .progress import Progress
 from .reports import repair_report, summary_report
 from .room import Room
 from .stateless import catch_up
@@ -39,6 +38,9 @@ _QUICK_COMPACTION = 60_000  # tokens in the view; more than this is compacted of
 
 
 class Turn:
+    view: View
+    """The request as it now stands."""
+
     def __init__(
         self,
         engine: Engine,
@@ -62,10 +64,12 @@ class Turn:
         """The decisions about the history itself, once a check has rewritten it into another."""
 
     def open(self, messages: list[BaseMessage], state: Mapping[str, Any] | None) -> Steps[None]:
-        """Reads the history and applies the decisions made so far. With no state, they are worked out."""
+        """Reads the history and applies the decisions so far, which are worked out if none are stored."""
         engine, owner = self.engine, (self.engine.name, self.thread)
+        progress = ((state or {}).get(PROGRESS) or {}).get(engine.name)
+        self._stored = ((state or {}).get(DECISIONS) or {}).get(engine.name)
         log, self._give_back = yield from borrowing_log(
-            messages, engine.counter, owner, in_graph=state is not None
+            messages, engine.counter, owner, in_graph=bool(progress)
         )
         self.history = log
         if not log.messages:
@@ -74,19 +78,15 @@ class Turn:
         recent = map(engine.last_requests.pop, map(self._conversation, chains))
         self.previous = next(filter(None, recent), None)
         earlier = self.previous.view if self.previous else None
-        if state is None:
+        if not progress:
+            # A chain, a new thread, or a graph without a checkpointer whose caller keeps the history.
             self.progress = self._recollect(log, owner, earlier)
-        else:
-            self._stored = (state.get(DECISIONS) or {}).get(engine.name)
-            self.progress = Progress.from_data((state.get(PROGRESS) or {}).get(engine.name))
-            decisions = earlier.decisions if earlier else NO_DECISIONS
-            if self._stored != decisions.data:
-                decisions = Decisions.from_data(self._stored) if self._stored else NO_DECISIONS
-            decisions = decisions.valid_for(log)
-            if self._stored and self.progress.is_outdated(log, self.room.window):
-                decisions = decisions.relaxed(log)
-            self.view = View(log, decisions, earlier)
-            self._summarised = self.view.decisions.fold
+            return
+        self.progress = Progress.from_data(progress)
+        decisions = earlier.decisions if earlier else NO_DECISIONS
+        if self._stored != decisions.data:
+            decisions = Decisions.from_data(self._stored) if self._stored else NO_DECISIONS
+        self._resume(log, owner, decisions, self.progress, earlier)
 
     def prepare(self) -> Steps[None]:
         """Runs the pre checks, then compacts. Leaves the request in `view`."""
@@ -104,16 +104,23 @@ class Turn:
             raise
         yield from self.publish()
         accounting.count_request(progress, self.view, self.history.tokens, self.room)
-        self._mark_as_sent()
+        self.progress.record(self.history, self.view, self.room, self.engine.page_scale)
 
-    def tighten(self, window: int | None, share: float) -> Steps[None]:
-        """After an overflow error: keeps at most that share of what can shrink."""
+    def tighten(self, window: int | None, share: float) -> Steps[bool]:
+        """After an overflow error: keeps at most that share of what can shrink, if it can."""
         self.room = self.room._replace(window=window)
         fixed, limits = self.view.tokens_by_kind["system"], self.limits
         ceiling = fixed + int(share * (self.view.tokens - fixed))
-        yield from self.compact("overflow", ceiling=min(ceiling, limits.ceiling or ceiling))
+        if limits.ceiling is not None and limits.ceiling <= ceiling:
+            yield from self.compact("overflow")
+        else:
+            try:
+                yield from self.compact("overflow", ceiling=ceiling)
+            except ContextDoesNotFit:
+                return False  # that ceiling was a guess, so the provider's error says more
         yield from self.publish()
-        self._mark_as_sent()
+        self.progress.record(self.history, self.view, self.room, self.engine.page_scale)
+        return True
 
     @property
     def limits(self) -> Limits:
@@ -127,7 +134,7 @@ class Turn:
         """`demands` override fields of `limits`."""
         engine, before, started = self.engine, self.view, perf_counter()
         yield from self._catch_up()
-        self.progress.calibrate(self.history, self.room.overhead, self.room.window)
+        self.progress.calibrate(self.history, self.room)
         limits = self.limits._replace(**demands) if demands else self.limits
         slow = self.view.tokens > max(_QUICK_COMPACTION, limits.ceiling or 0) or limits.now
         view, reason = yield from computed(partial(compact, self.view, limits, engine.config), slow=slow)
@@ -137,7 +144,9 @@ class Turn:
         if managed and limits.ceiling is not None and view.tokens > limits.ceiling:
             window = self.room.window or self.progress.calibration.real(limits.ceiling + self.room.overhead)
             raise self.room.refusal(view, self.progress.calibration, window)
-        view = self._unsign((yield from self._summarise(view, limits)))
+        view = yield from self._summarise(view, limits)
+        if view.log.signed and not self._signatures_hold(view):
+            view = without_stale_thinking(view)
         if reason:
             accounting.count_compaction(self.progress, before, view, self.room)
             sizes = (each.tokens + self.room.tools.tokens for each in (before, view))
@@ -181,10 +190,18 @@ class Turn:
 
     def _recollect(self, log: Log, owner: Hashable, earlier: View | None) -> Progress:
         decisions, progress, start = self.engine.past.latest(owner, log)
-        self.view = View(log, decisions.valid_for(log), earlier)
-        self._summarised, self._missed = decisions.fold, (self.view, progress, start)
-        self._stateless.append((owner, self.view))
+        self._resume(log, owner, decisions, progress, earlier)
+        self._missed = self.view, progress, start
         return progress
+
+    def _resume(
+        self, log: Log, owner: Hashable, decisions: Decisions, progress: Progress, earlier: View | None
+    ) -> None:
+        decisions = decisions.valid_for(log)
+        if (decisions.cuts or decisions.fold) and progress.is_outdated(log, self.room):
+            decisions = decisions.relaxed(log)
+        self.view, self._summarised = View(log, decisions, earlier), decisions.fold
+        self._stateless.append((owner, self.view))
 
     def _catch_up(self) -> Steps[None]:
         """Makes the decisions of requests that this process did not see, unless a check has made its own."""
@@ -240,28 +257,18 @@ class Turn:
             prepare_ahead(view, summarizer, limits, self.config)
         return view
 
-    def _unsign(self, view: View) -> View:
-        """Signed thinking stays only where the request is known to extend the one that it was made under."""
-        progress = self.progress
-        if not view.log.signed:
-            return view
-        if progress.fingerprint:
-            if fingerprint(view.entries[: progress.entries], self.room.tools) != progress.fingerprint:
-                return without_stale_thinking(view)
-            if progress.chain == self.history.chain or progress.was_answered_in(self.history):
-                return view
-        if view.is_verbatim and not self._kept and (not self.previous or extends(view, self.previous.view)):
-            return view  # no sign of an edit, by this engine or by the caller
-        return without_stale_thinking(view)
-
-    def _mark_as_sent(self) -> None:
-        progress, view, limits = self.progress, self.view, self.limits
-        ceiling, progress.recall, progress.window = limits.ceiling, limits.recall, self.room.window
-        progress.chain, progress.usage_counted = self.history.chain, False
-        progress.history_entries, progress.history_tokens = len(self.history.messages), self.history.tokens
-        progress.entries, progress.tokens = len(view.entries), view.tokens + self.room.overhead
-        progress.fingerprint = fingerprint(view.entries, self.room.tools)
-        if ceiling is not None:
-            # A quarter of the room is what the newest results are sure of.
-            page = (ceiling - view.tokens_by_kind["system"]) // 5 - 60
-            progress.page_tokens = max(50, min(PAGE_TOKENS, int(page * self.engine.page_scale)))
+    def _signatures_hold(self, view: View) -> bool:
+        """Signed thinking stays only where the request extends the one that it was made under."""
+        known = self.progress.is_extended_by(view, self.history, self.room.tools)
+        if known is False or any(
+            step.head.signed and step.head.address in view.decisions.cuts
+            for step in view.log.steps[view.settled :]
+        ):
+            return False
+        if known:
+            return True
+        # With no record of that request, the thinking stays if there is no sign of an edit by anyone.
+        edited = (self.previous and not extends(view, self.previous.view)) or self.engine.past.sent_otherwise(
+            (self.engine.name, self.thread), self.history
+        )
+        return view.is_verbatim and not self._kept and not edited

@@ -90,7 +90,7 @@ class Decisions:
         return replace(self, fold=None)
 
     def relaxed(self, log: Log) -> Decisions:
-        """Without what only a full window excuses: cuts to user turns and to what the model has yet to see."""
+        """Without what only a full window excuses: cuts to user turns, and to what is still unseen."""
         unseen = {entry.address for step in log.steps[log.newest :] for entry in step.entries}
         cuts = {
             address: cut

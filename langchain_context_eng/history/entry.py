@@ -69,7 +69,9 @@ class Entry:
 
     @property
     def is_empty(self) -> bool:
-        return not self.calls and (not self.text or self.text.isspace()) and not attachments_of(self.message)
+        if self.calls or (self.text and not self.text.isspace()) or attachments_of(self.message):
+            return False
+        return not any(map(self.message.additional_kwargs.get, ("audio", "function_call")))
 
     @property
     def full_text(self) -> str:
@@ -125,7 +127,9 @@ def record(text: str, counter: TokenCounter) -> Entry:
 def _key(message: BaseMessage, role: Role, text: str, calls: list[Call]) -> str:
     fields = vars(message)
     name = "" if role == "tool" else message.name
-    digest = hashlib.sha256(as_bytes(f"{role} {name} {fields.get('tool_call_id')} {len(text)} "))
+    digest = hashlib.blake2b(
+        as_bytes(f"{role} {name} {fields.get('tool_call_id')} {len(text)} "), digest_size=16
+    )
     for start in range(0, len(text), _HASHED_AT_ONCE):
         digest.update(as_bytes(text[start : start + _HASHED_AT_ONCE]))
     if calls:
@@ -134,4 +138,4 @@ def _key(message: BaseMessage, role: Role, text: str, calls: list[Call]) -> str:
         for block in message.content:
             if isinstance(block, dict) and not is_text(block) and block.get("type") not in CALL_BLOCKS:
                 digest.update(as_bytes(as_json({**block, "cache_control": None})))
-    return digest.hexdigest()[:32]
+    return digest.hexdigest()

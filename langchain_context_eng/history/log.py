@@ -113,7 +113,9 @@ class Log:
             self._slots[slot] = entry.address
         self.entries.append(entry)
         self._builder.add(entry, self.chain)
-        self.chain = hashlib.sha256(f"{self.chain}{entry.identity}{bool(slot)}".encode()).hexdigest()[:32]
+        self.chain = hashlib.blake2b(
+            f"{self.chain}{entry.identity}{bool(slot)}".encode(), digest_size=16
+        ).hexdigest()
         self.tokens += entry.tokens
         self.signed |= entry.signed
 

@@ -6,14 +6,14 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage
 
-from ..messages.calls import Call, with_calls
-from ..messages.content import as_json, attachments_of, blocks_of, is_text
+from ..messages.calls import Call, calls_of, with_calls
+from ..messages.content import CALL_BLOCKS, as_json, attachments_of, blocks_of
 from ..messages.files import main_argument, paths_of
 from ..messages.reasoning import without_reasoning
 from ..tokens.counter import TokenCounter
 from .cuts import Cut
 from .entry import Entry
-from .pages import RECALL_TOOL, page_footer, reopened_page
+from .pages import RECALL_TOOL, media_of, original_text, page_footer, reopened_page
 from .quoting import brief, fenced
 
 BULKY_ARGUMENT = 240
@@ -102,35 +102,44 @@ def _masked_reply(entry: Entry, cut: Cut) -> BaseMessage:
 
 
 def _clipped(entry: Entry, keep: int, counter: TokenCounter) -> Entry:
-    """As much as fits in `keep` tokens, or the bare marker if nothing does."""
-    message = _masked_reply(entry, Cut("mask")) if entry.calls else entry.message
-    characters = len(entry.text) * keep // max(entry.tokens, 1)
+    """As much as fits in `keep` tokens, or the bare marker if nothing does. Text goes last."""
+    message = entry.message
+    if entry.role == "assistant":
+        message = without_reasoning(_masked_reply(entry, Cut("mask")) if entry.calls else message)
+    if entry.calls and counter.message(_with_text(entry, "", message)) > keep:
+        bare = {"masked": f"[Arguments masked; handle {entry.handle}.]"}
+        calls = [
+            c._replace(args=bare) if len(as_json(c.args)) > BULKY_ARGUMENT else c for c in calls_of(message)
+        ]
+        message = with_calls(message, calls)
+    text = entry.text if entry.role == "assistant" else original_text(entry)
+    characters = min(len(text), len(text) * keep // max(counter.text(text), 1))
     while True:
         clipped = entry.replaced_by(
-            _with_text(entry, _excerpt(entry, characters), message), counter, kind=entry.kind
+            _with_text(entry, _excerpt(entry, text, characters), message), counter, kind=entry.kind
         )
         if clipped.tokens <= keep or characters == 0:
             return clipped
         characters = int(characters * min(0.9, keep / clipped.tokens))
 
 
-def _excerpt(entry: Entry, characters: int) -> str:
-    text = entry.text
+def _excerpt(entry: Entry, text: str, characters: int) -> str:
     call: Call | None = entry.call
-    if call and call.name == RECALL_TOOL and (page := reopened_page(text, call)):
+    gone = attachments_of(entry.message) if entry.role == "assistant" else media_of(entry)
+    attached = f"\n[Attachments left out; handle {entry.handle}.]" if gone else ""
+    if characters == len(text):
+        return (text + attached).strip("\n") if attached else text
+    if call and call.name == RECALL_TOOL and characters and (page := reopened_page(text, call)):
         # Still a page, only shorter, so that reading on leaves no gap.
         body, handle, offset = page
         return body[:characters] + page_footer(handle, offset + min(characters, len(body)))
     head = characters * 3 // 4
-    tail = len(text) - (characters - head)
-    if not text and entry.calls:
-        return ""
     gap = f"[Shortened from {entry.tokens} tokens; handle {entry.handle}, the rest from offset {head}.]"
-    return "\n".join(filter(None, (text[:head], gap, text[tail:])))
+    return "\n".join(filter(None, (text[:head], gap, text[len(text) - (characters - head) :]))) + attached
 
 
 def _with_text(entry: Entry, text: str, message: BaseMessage | None = None) -> BaseMessage:
-    """Only text is left, beside a reply's calls and reasoning, and any cache breakpoint."""
+    """Only text is left, beside a reply's calls and any cache breakpoint."""
     message = message or entry.message
     if entry.kind == "tool" and entry.role != "tool":
         text = _as_data(text)
@@ -139,12 +148,8 @@ def _with_text(entry: Entry, text: str, message: BaseMessage | None = None) -> B
         blocks = blocks_of(message)
         block = {"type": "text", "text": text}
         block.update(("cache_control", b["cache_control"]) for b in blocks if "cache_control" in b)
-        if entry.role == "assistant":
-            gone = attachments_of(message)
-            rest = [each for each in blocks if not is_text(each) and each not in gone]
-            place = next((i for i, each in enumerate(blocks) if is_text(each)), len(rest))
-            content = [*rest[:place], *[block] * bool(text), *rest[place:]]
-        elif len(block) > 2:
-            content = [block]
+        calls = [each for each in blocks if each.get("type") in CALL_BLOCKS]
+        if calls or (text and (len(block) > 2 or entry.role == "assistant")):
+            content = [*[block] * bool(text), *calls]
     update = {"content": content, **({"artifact": None} if entry.role == "tool" else {})}
     return message.model_copy(update=update)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice, takewhile
@@ -111,6 +112,10 @@ def _unchanged(earlier: _Reading, messages: list[BaseMessage], start: int, in_gr
         # A graph replaces a message to change it, so only the latest are searched for edits made in place.
         recent = range(max(start, count - _RECHECKED), count)
         checked = next((i for i in recent if messages[i].content != fields[i]["content"]), count - 1)
+    elif count > start:
+        with suppress(ValueError):  # an array as an artifact, which the loop below copes with
+            if list(map(vars, messages[start : count - 1])) == fields[start : count - 1]:
+                checked = count - 1
     return next((i for i in range(checked, count) if not _has_fields(messages[i], fields[i])), count)
 
 

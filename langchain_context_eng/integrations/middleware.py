@@ -28,12 +28,13 @@ from ..scanning.adapters import as_scanners
 from ..scanning.checks import checks_of
 from ..scanning.state import by_engine
 from ..tokens.counter import CounterLike
-from ..tokens.window import reply_limit_of
+from ..tokens.window import reply_limit_within
 from .overflow import Windows
 from .post_checks import ReplyChecks, ReplyStopped, blocked_reply
 from .watching import watched
 
 Handler = Callable[[ModelRequest[Any]], Any]
+_ADDED_RECALL = recall_context.model_copy()  # to tell it from one that the user lists
 
 
 class MiddlewareState(AgentState[Any]):
@@ -68,7 +69,7 @@ class ContextMiddleware(GraphEntryPoint, AgentMiddleware[MiddlewareState, Any, A
         )
         self.engine.scanners += as_scanners("checks", checks_of(self))
         self._post = [scanner for scanner in self.engine.scanners if scanner.timing == "post"]
-        self.tools = [recall_context, *(tool for scanner in self.engine.scanners for tool in scanner.tools)]
+        self.tools = [_ADDED_RECALL, *(tool for scanner in self.engine.scanners for tool in scanner.tools)]
         self._windows = Windows(self.engine.model_limit)
 
     @property
@@ -91,12 +92,13 @@ class ContextMiddleware(GraphEntryPoint, AgentMiddleware[MiddlewareState, Any, A
         config = RunnableConfig()
         with suppress(RuntimeError):  # called outside a graph
             config = get_config()
-        if all(tool is recall_context for tool in request.tools):
+        if all(tool is _ADDED_RECALL for tool in request.tools):
             # A tool would turn a plain chat into an agent, and its model may not support tools at all.
             request = request.override(tools=[])
-        reply_limit = reply_limit_of(request.model, request.model_settings)
+        window = self._windows.of(request.model)
+        reply_limit = reply_limit_within(self.engine.model_limit, request.model, request.model_settings)
         counted = [*request.tools, *_response_schemas(request)]
-        turn = Turn(self.engine, config, counted, self._windows.of(request.model), reply_limit)
+        turn = Turn(self.engine, config, counted, window, reply_limit)
         system = [request.system_message] if request.system_message else []
         yield from turn.open([*system, *(yield from _history(request, turn))], request.state)
         try:

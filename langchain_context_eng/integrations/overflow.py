@@ -10,11 +10,12 @@ from ..effects import Steps
 from ..engine.turn import Turn
 from ..errors import ContextDoesNotFit
 from ..memo import Memo
+from ..messages.content import attachments_of
 from ..scanning.reporting import logger
 from ..tokens.window import is_overflow, limit_stated_in, window_of
 
 T = TypeVar("T")
-_SHARES = (0.8, 0.6, 0.5)
+_SHARES = (0.8, 0.6, 0.5, 0.25)
 """What each retry may keep of the request that was rejected."""
 
 
@@ -54,9 +55,12 @@ class Windows:
                 rejected = turn.progress.calibration.real(turn.progress.tokens)
                 if stated := limit_stated_in(error):
                     self._learned.put(_key(model), stated)
-                guessed = None if stated else rejected
+                # A guess serves every thread, so it is made only from text, whose size is known.
+                media = any(attachments_of(entry.message) for entry in turn.view.entries)
+                guessed = None if stated or media or self._given or window_of(model) else rejected
                 logger.warning("The provider found %d tokens too long. Compacting and retrying.", rejected)
-                yield from turn.tighten(self.of(model), share)
+                if not (yield from turn.tighten(self.of(model), share)):
+                    raise
             else:
                 # The error may have had another cause, so a guess waits for a smaller request to work.
                 if guessed:

@@ -21,7 +21,7 @@ from ..scanning.node import Update, ViewNode
 from ..scanning.runnable import SteppedRunnable
 from ..tokens.counter import CounterLike
 from ..tokens.tools import read_tools
-from ..tokens.window import reply_limit_of, window_of
+from ..tokens.window import reply_limit_within, window_of
 
 
 class _Standalone(EntryPoint):
@@ -81,7 +81,7 @@ class _Standalone(EntryPoint):
     def _prepare(
         self, messages: list[BaseMessage], state: Mapping[str, Any] | None, config: RunnableConfig
     ) -> Steps[tuple[list[BaseMessage], Update]]:
-        reply_limit = reply_limit_of(self._model.model) if self._model else None
+        reply_limit = reply_limit_within(self._window, self._model.model) if self._model else None
         turn = Turn(self.engine, config, self._tools, self._window, reply_limit)
         yield from turn.open([*self._system, *messages], state)
         yield from turn.prepare()

@@ -30,7 +30,7 @@ from ..scanning.state import PROGRESS
 from ..tokens.calibration import Calibration
 from ..tokens.counter import CounterLike, as_counter
 from ..tokens.tools import read_tools
-from ..tokens.window import is_overflow, reply_limit_of, window_of
+from ..tokens.window import is_overflow, reply_limit_within, window_of
 from .evidence import EvidenceMiddleware
 
 Handler = Callable[[ModelRequest[Any]], Any]
@@ -143,7 +143,9 @@ class SynthesisMiddleware(AgentMiddleware[Any, Any, Any]):
         windows = [window_of(request.model), *(progress.get("window") for progress in stored)]
         if window := self._model_limit or min(filter(None, windows), default=None):
             calibration = Progress.from_data(stored[0] if stored else None).calibration
-            return self._room(window, reply_limit_of(request.model, request.model_settings), calibration)
+            return self._room(
+                window, reply_limit_within(window, request.model, request.model_settings), calibration
+            )
         # All that is known of the window is that it held the last request.
         sent = [*filter(None, [request.system_message]), *request.messages]
         return sum(map(self._counter.message, sent)) + read_tools(request.tools, self._counter).tokens

@@ -7,11 +7,10 @@ from collections.abc import Callable, Hashable
 
 from ..history.entry import Entry
 from ..history.log import Log
-from ..history.pages import RECALL_TOOL
+from ..history.pages import RECALL_TOOL, original_text
 from ..history.quoting import brief
 from ..history.view import View
 from ..memo import Memo
-from .recall import original_text
 from .text_index import TextIndex, Texts
 
 SEARCH_TOOL, DOSSIER_TOOL = "search_context", "read_evidence"

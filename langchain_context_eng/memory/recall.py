@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from langchain.tools import ToolRuntime
-from langchain_core.messages import BaseMessage
 from langchain_core.tools import StructuredTool, ToolException
 from langgraph.store.base import BaseStore
 
@@ -13,10 +12,9 @@ from ..effects import run
 from ..history.entry import Entry
 from ..history.log import Log
 from ..history.markers import source_of
-from ..history.pages import INDEX_HANDLE, RECALL_TOOL, page_footer
+from ..history.pages import INDEX_HANDLE, RECALL_TOOL, media_of, original_text, page_footer
 from ..history.quoting import brief
 from ..history.reader import read_log, state_log
-from ..messages.content import as_json, attachments_of
 from ..messages.inputs import as_messages
 from ..scanning.reporting import thread_of
 from ..scanning.state import PROGRESS
@@ -33,9 +31,7 @@ class UnknownHandle(ToolException):
 
 def log_of(runtime: ToolRuntime[Any, Any]) -> Log:
     """The log of the thread in which a tool runs."""
-    state: Any = runtime.state
-    messages: list[BaseMessage] = as_messages(getattr(state, "messages", state))
-    return run(state_log(messages, thread_of(runtime.config)))
+    return run(state_log(as_messages(runtime.state), thread_of(runtime.config)))
 
 
 def entry_at(log: Log, handle: str) -> Entry:
@@ -45,12 +41,6 @@ def entry_at(log: Log, handle: str) -> Entry:
         f'No message has the handle {handle!r:.60}. Copy it exactly, or pass "{INDEX_HANDLE}" to '
         f"{RECALL_TOOL} for a list of handles."
     )
-
-
-def original_text(entry: Entry) -> str:
-    """The text exactly as it was, followed by any calls as JSON."""
-    calls = [f"{call.name} {as_json(call.args)}" for call in entry.calls]
-    return "\n".join(filter(None, (entry.text, *calls)))
 
 
 def recall(
@@ -89,10 +79,7 @@ def _read(
             f"The saved output of {entry.handle} is no longer available. Call its tool again."
         )
     page = _page(text, entry.handle, offset, page_tokens)
-    media = attachments_of(entry.message) if offset == 0 else []
-    if entry.role == "assistant":
-        # A provider's own blocks are valid only in the reply that they came in.
-        return "\n".join((page, *map(as_json, media)))
+    media = media_of(entry) if offset == 0 else []
     return [*[{"type": "text", "text": page}] * bool(page), *media] if media else page
 
 

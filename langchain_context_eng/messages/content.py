@@ -13,6 +13,7 @@ Block = dict[str, Any]
 
 CALL_BLOCKS = frozenset({"tool_use", "function_call", "tool_call", "invalid_tool_call", "custom_tool_call"})
 REASONING_BLOCKS = frozenset({"thinking", "redacted_thinking", "reasoning", "reasoning_content"})
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=str)
 _CHAT_ROLES: dict[str, Role] = {"system": "system", "developer": "system", "assistant": "assistant"}
 
 
@@ -68,7 +69,7 @@ def leaves_of(value: Any) -> Iterator[Any]:
 
 
 def as_json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)
+    return _ENCODER.encode(value)
 
 
 def as_bytes(text: str) -> bytes:

@@ -17,6 +17,7 @@ def as_messages(source: Any) -> list[BaseMessage]:
         source = source["messages"]
     if isinstance(source, PromptValue):
         return source.to_messages()
+    source = getattr(source, "messages", source)  # a state that is a dataclass or a pydantic model
     if isinstance(source, str | BaseMessage):
         source = [source]
     if not isinstance(source, Iterable) or isinstance(source, bytes | Mapping):

@@ -27,5 +27,7 @@ def pin(message: Message, *, slot: str | None = None) -> Message:
     Of the messages pinned to one `slot`, only the newest is held: use it for a plan that gets revised.
     """
     if not isinstance(message, BaseMessage):
-        raise TypeError(f"message must be a BaseMessage, not {type(message).__name__}")
+        raise TypeError(
+            f"message must be a BaseMessage, such as HumanMessage(...), not {type(message).__name__}"
+        )
     return tagged(message, pinned=slot or True)

@@ -31,9 +31,20 @@ def _bedrock_model(message: BaseMessage, provider: str) -> str:
 def without_reasoning(message: BaseMessage) -> BaseMessage:
     content = message.content
     if not isinstance(content, str):
-        content = [block for block in content if not is_reasoning(block)] or ""
+        content = [_unlinked(block) for block in content if not is_reasoning(block)] or ""
     extras = {key: value for key, value in message.additional_kwargs.items() if key not in REASONING_BLOCKS}
     return message.model_copy(update={"content": content, "additional_kwargs": extras})
+
+
+def _unlinked(block: Any) -> Any:
+    """The Responses API ties an item to its reasoning by the item's id, and takes it as new without one."""
+    if not isinstance(block, dict):
+        return block
+    if block.get("type") in ("text", "function_call", "custom_tool_call"):
+        return {key: value for key, value in block.items() if key != "id"}
+    if "item_id" in block.get("extras", ()):
+        return {**block, "extras": {key: value for key, value in block["extras"].items() if key != "item_id"}}
+    return block
 
 
 def without_dangling_reasoning(message: BaseMessage) -> BaseMessage:

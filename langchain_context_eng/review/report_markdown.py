@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
+from ..printing import printable
 from ..scanning.result import Finding
 from ..tokens.breakdown import BudgetBreakdown
 from ..validators.catalogue import FINDING_CODES
@@ -39,16 +40,16 @@ def _budget_rows(budget: BudgetBreakdown) -> Iterator[str]:
 
 def _item(finding: Finding) -> str:
     rule = FINDING_CODES.get(finding.code)
-    title = f"**{rule.code} {rule.title}**" if rule else _literal(finding.code or "Finding")
-    lines = [f"- {title} at {_literal(finding.place)}, from {_literal(finding.scanner_name)}"]
-    lines.append(f"  - {_literal(finding.message)}")
+    title = f"**{rule.code} {rule.title}**" if rule else code_span(finding.code or "Finding")
+    lines = [f"- {title} at {code_span(finding.place)}, from {code_span(finding.scanner_name)}"]
+    lines.append(f"  - {code_span(finding.message)}")
     if fix := finding.suggestion:
-        lines.append(f"  - Fix: {fix if rule and fix == rule.fix else _literal(fix)}")
+        lines.append(f"  - Fix: {fix if rule and fix == rule.fix else code_span(fix)}")
     return "\n".join(lines)
 
 
-def _literal(text: str) -> str:
+def code_span(text: str) -> str:
     """A code span: the one place where no renderer looks for links, HTML, mentions or formulas."""
-    line = text if text.isprintable() else repr(text)[1:-1]
+    line = printable(text)
     fence = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
     return f"{fence} {line} {fence}" if len(fence) > 1 or not line else f"`{line}`"

@@ -18,6 +18,7 @@ from langgraph.config import get_stream_writer
 
 from ..effects import Effect, Steps
 from ..memo import Memo
+from ..printing import printable
 from .events import EVENT_NAME, ContextCheckEvent, ContextCheckViolation
 from .result import Finding
 
@@ -83,7 +84,7 @@ class Reporter:
                     key = (name, finding.code, finding.index, finding.tool_name, finding.culprit)
                     if key not in logged:
                         logged.add(key)
-                        words = (finding.code or name, finding.place, _printable(finding.message))
+                        words = (finding.code or name, printable(finding.place), printable(finding.message))
                         logger.log(
                             logging.INFO if quiet else logging.WARNING, "%s at %s: %s", *words, extra=extra
                         )
@@ -100,10 +101,6 @@ def _stream_writer(config: RunnableConfig) -> Callable[[Any], None] | None:
         return None
     finally:
         var_child_runnable_config.reset(token)
-
-
-def _printable(text: str) -> str:
-    return text if text.isprintable() else repr(text)[1:-1]
 
 
 def _trace(report: Report, manager: Any) -> Steps[None]:

@@ -20,6 +20,7 @@ class ContextState(TypedDict):
     """A state schema for `create_react_agent` or your own graph. It keeps the view out of checkpoints."""
 
     messages: Annotated[list[AnyMessage], add_messages]
+    structured_response: NotRequired[Any]
     remaining_steps: NotRequired[RemainingSteps]
     llm_input_messages: NotRequired[Annotated[list[AnyMessage], UntrackedValue(list, guard=False)]]
 

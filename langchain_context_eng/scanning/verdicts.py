@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..history.view import View
 from ..messages.inputs import as_messages
-from .events import ContextCheckEvent, ContextCheckViolation
+from .events import ContextCheckEvent, ContextCheckViolation, Tier
 from .reporting import Report
 from .request import Request
 from .result import Finding, ScanResult
@@ -41,15 +41,14 @@ def compaction_report(
     milliseconds: float,
     metadata: dict[str, Any],
     error: str | None = None,
+    tier: Tier = "static",
 ) -> Report:
     score = max(0, 1 - after / max(before, 1))
     event = ContextCheckEvent(
-        "compaction", name, "static", score, not error, before, after, milliseconds, "pre", error, metadata
+        "compaction", name, tier, score, not error, before, after, milliseconds, "pre", error, metadata
     )
     message = f"Rewrote the request from {before:,} to {after:,} tokens."
-    return Report(
-        event, ContextCheckViolation(name, "pre", "active", "static", score, message, before, after)
-    )
+    return Report(event, ContextCheckViolation(name, "pre", "active", tier, score, message, before, after))
 
 
 def report_of(
@@ -68,7 +67,7 @@ def report_of(
     if changed or (rewritten is not None and not view and scanner.timing == "pre"):
         after = view.tokens if view else _tokens(rewritten or [], request.view)
         return compaction_report(
-            name, before, after + request.tools.tokens, milliseconds, result["metadata"], error
+            name, before, after + request.tools.tokens, milliseconds, result["metadata"], error, scanner.tier
         )
     tier, timing = scanner.tier, scanner.timing
     event = ContextCheckEvent(

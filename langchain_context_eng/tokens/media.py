@@ -79,6 +79,10 @@ def media_tokens(block: Block, image: ImagePrice, text: Callable[[str], int]) ->
     return _pages(data) * _PER_PAGE
 
 
+def is_media(block: Block) -> bool:
+    return _parse(block) is not None
+
+
 def _parse(block: Block) -> _Media | None:
     # Bedrock's blocks have no type: their one key names it.
     name = str(block.get("type") or next(iter(block), ""))

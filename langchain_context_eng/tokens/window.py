@@ -55,6 +55,16 @@ def reply_limit_of(model: Any, settings: Mapping[str, Any] | None = None) -> int
     return None
 
 
+def reply_limit_within(
+    window: int | None, model: Any, settings: Mapping[str, Any] | None = None
+) -> int | None:
+    """Where `window` is below the model's own, the reply can have the difference too."""
+    asked = reply_limit_of(model, settings)
+    if not asked or not window or (spare := (window_of(model) or 0) - window) <= 0:
+        return asked
+    return max(asked - spare, min(asked, reply_room(window, None)))
+
+
 def reply_room(window: int, asked: int | None) -> int:
     """Some integrations ask by default for a reply as long as the window, which cannot be meant."""
     return asked if asked is not None and asked < 0.9 * window else min(window // 8, _USUAL_REPLY)

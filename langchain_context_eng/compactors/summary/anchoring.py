@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from langchain_core.runnables import RunnableConfig
 
 from ...effects import Steps
-from ...history.decisions import Fold, Summary, covers
+from ...history.decisions import Fold, Summary
 from ...history.log import Log
 from ...history.steps import Step
 from ...history.view import View
@@ -33,7 +33,7 @@ def anchor(
     most = longest if ceiling is None else min(longest, excerpts + (ceiling - view.tokens) * 2 // 3)
     outcome = None
     if summarizer.config.background_summaries:
-        outcome = summarizer.collect(log, fold.summary)
+        outcome = summarizer.collect(log, fold.summary.steps if fold.summary else 0, view.settled)
     elif fold.rest:
         fold = fold._replace(rest=fold.rest - 1)
     elif recall and not limits.now and (told := _without_a_call(log, fold, most)) is not None:
@@ -42,12 +42,10 @@ def anchor(
         # With less room than that, as beside one very large result, the span waits for the next fold.
         commission = Commission(log, fold.summary, fold.steps, aim, longest, recall, config)
         outcome = yield from summarizer.write(commission)
-    if outcome and outcome.error:
-        fold = fold._replace(failures=fold.failures + 1, rest=min(2**fold.failures, _LONGEST_REST))
-    elif outcome and outcome.summary and covers(log, outcome.summary):
+    if outcome and outcome.summary:
         fold = _with_summary(view, fold, outcome.summary, excerpts, most)
-    elif summarizer.config.background_summaries and fold.rest:
-        fold = fold._replace(rest=fold.rest - 1)
+    elif outcome and outcome.error:
+        fold = fold._replace(failures=fold.failures + 1, rest=min(2**fold.failures, _LONGEST_REST))
     anchored = view.with_decisions(fold=fold)
     if ceiling is not None and anchored.tokens > ceiling:
         anchored = view.with_decisions(fold=fold._replace(narrative=extractive))
@@ -58,9 +56,13 @@ def prepare_ahead(view: View, summarizer: Summarizer, limits: Limits, config: Ru
     """Starts on the next summary once a fold is in sight."""
     fold, ceiling, recall = view.decisions.fold or Fold(0, ""), limits.ceiling, limits.recall
     near = bool(view.decisions.cuts or fold.steps) or (ceiling is not None and view.tokens > 0.7 * ceiling)
-    if not near or fold.rest:
+    if not near:
         return
-    span = view.log.steps[fold.summary.steps if fold.summary else 0 : view.settled]
+    start = fold.summary.steps if fold.summary else 0
+    begun = summarizer.ahead(view.log, start, view.settled)
+    if not all(outcome.is_in for outcome in begun.values()):
+        return
+    span = view.log.steps[max(begun, default=start) : view.settled]
     enough = min(_SPAN_TO_WRITE_AHEAD, ceiling // 3) if ceiling else _SPAN_TO_WRITE_AHEAD
     if sum(entry.tokens for step in span for entry in step.entries) > enough and _deserves_summary(
         view, fold.summary, view.settled, summarizer, recall

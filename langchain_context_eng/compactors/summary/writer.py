@@ -48,6 +48,11 @@ class Outcome:
     error: str | None = None
     input_tokens: int = 0
     output_tokens: int = 0
+    told: bool = False
+
+    @property
+    def is_in(self) -> bool:
+        return bool(self.summary or self.error or self.told)
 
 
 class Summarizer:
@@ -58,7 +63,7 @@ class Summarizer:
         self._window: int | None = None
         # By the digest of the messages covered, so no conversation can meet another's summary.
         self._outcomes: Memo[Outcome] = Memo(8_000_000)
-        self._unbilled: Memo[Outcome] = Memo(1_000)
+        self._ahead: Memo[Outcome] = Memo(1_000)
 
     def latest(self, log: Log, earlier: Summary | None, steps: int) -> Summary | None:
         """The furthest summary already written that covers at most that many steps."""
@@ -86,25 +91,34 @@ class Summarizer:
         return outcome
 
     def write_ahead(self, commission: Commission) -> None:
-        """Starts on a summary in the background, unless one is under way or waits to be collected."""
-        key = _job_key(commission.log, commission.earlier)
-        if self._unbilled.get(key):
-            return
-        self._unbilled.put(key, Outcome())
+        """Starts on a summary in the background."""
+        chain = commission.log.steps[commission.steps].chain
+        self._ahead.put(chain, Outcome())
 
         def work() -> None:
             try:
                 outcome = run(self.write(commission))
             except Exception as error:  # `on_error="raise"`, but here there is no run to end
                 outcome = Outcome(error=self._explain(error))
-            self._unbilled.put(key, outcome)
+            self._ahead.put(chain, outcome)
 
         in_background(work)
 
-    def collect(self, log: Log, earlier: Summary | None) -> Outcome | None:
-        """The outcome of `write_ahead`, once it is in."""
-        outcome = self._unbilled.get(key := _job_key(log, earlier))
-        return self._unbilled.pop(key) if outcome and (outcome.summary or outcome.error) else None
+    def ahead(self, log: Log, start: int, end: int) -> dict[int, Outcome]:
+        """What `write_ahead` has begun after step `start`, by step. One still under way is empty."""
+        found = ((number, self._ahead.get(log.steps[number].chain)) for number in range(start + 1, end + 1))
+        return {number: outcome for number, outcome in found if outcome}
+
+    def collect(self, log: Log, start: int, end: int) -> Outcome | None:
+        """The furthest of those summaries, with what they all cost. Each cost and error is told once."""
+        total = Outcome()
+        for number, outcome in self.ahead(log, start, end).items():
+            if outcome.is_in:
+                total.summary, total.error = outcome.summary or total.summary, outcome.error or total.error
+                total.input_tokens += outcome.input_tokens
+                total.output_tokens += outcome.output_tokens
+                self._ahead.put(log.steps[number].chain, Outcome(outcome.summary, told=True))
+        return total if total.is_in else None
 
     def _explain(self, error: Exception) -> str:
         if isinstance(error, UnusableReply):
@@ -162,11 +176,6 @@ class Summarizer:
                     raise
                 if isinstance(error, UnusableReply):
                     complaint = f"\nYour last summary was rejected, because {error}. Write it again."
-
-
-def _job_key(log: Log, earlier: Summary | None) -> str:
-    # Two conversations may open alike, so what is collected is checked against the log before use.
-    return earlier.chain if earlier else log.steps[min(2, len(log.steps) - 1)].chain
 
 
 def _first_part(text: str, room: int, counter: TokenCounter) -> str:

@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
+from ...printing import printable
+
 T = TypeVar("T")
 _JSON_NAMES = {dict: "an object", list: "a list", str: "a string", int: "a whole number"}
 
@@ -46,4 +48,4 @@ def quoted(value: Any) -> str:
 def _at(place: str, cause: str) -> LoadError:
     line = f"{place}: {cause}" if place else cause
     # Names and values from the file must not break the line or steer a terminal.
-    return LoadError("".join(c if c.isprintable() else ascii(c)[1:-1] for c in line))
+    return LoadError(printable(line))

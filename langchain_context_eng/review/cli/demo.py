@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from ...printing import printable
 from . import inputs
-from .terminal import as_ascii_json, counted, printable, progress_bar, table
+from .terminal import as_ascii_json, counted, progress_bar, table
 
 if TYPE_CHECKING:
     from ..demo.run import Outcome

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from ...printing import printable
 from . import inputs
-from .terminal import FAILED, complain, counted, echo_json, printable, progress_bar
+from .terminal import FAILED, complain, counted, echo_json, progress_bar
 
 if TYPE_CHECKING:
     from ...scanning.result import Finding
@@ -123,10 +124,10 @@ def _show(reports: Sequence[tuple[str, ContextReport]], errors: Sequence[str], f
 
 
 def _markdown(name: str, report: ContextReport) -> str:
-    from ..report_markdown import _literal
+    from ..report_markdown import code_span
 
     heading, _, body = report.render_markdown().partition("\n")
-    return f"{heading} of {_literal(name)}\n{body}"
+    return f"{heading} of {code_span(name)}\n{body}"
 
 
 def _lines(reports: Sequence[tuple[str, ContextReport]]) -> Iterator[str]:

@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ...printing import printable
 from ...tokens.prices import Prices
 from . import inputs
-from .terminal import complain, counted, echo_json, printable, progress_bar, table
+from .terminal import complain, counted, echo_json, progress_bar, table
 
 if TYPE_CHECKING:
     from ...tokens.counter import TokenCounter
@@ -126,9 +127,11 @@ def _policy(name: str, window: int) -> Any:
 
 
 def _report(results: Sequence[ReplayResult], per_file: bool, *, markdown: bool) -> str:
-    from ..report_markdown import _literal
+    from ..report_markdown import code_span
 
-    quote: Callable[[str], str] = (lambda text: _literal(text).replace("|", r"\|")) if markdown else printable
+    quote: Callable[[str], str] = (
+        (lambda text: code_span(text).replace("|", r"\|")) if markdown else printable
+    )
     rows, faults = [], []
     for result in results:
         policy, total = quote(result.policy), result.total

@@ -9,13 +9,10 @@ from typing import Any
 
 import click
 
+from ...printing import printable
+
 FAILED = 2
 _LONGEST_ERROR = 600
-
-
-def printable(text: str) -> str:
-    """One line, with every control character spelled out."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
 def complain(problem: Exception | str, label: str = "error") -> None:
