@@ -1,4 +1,4 @@
-"""The middleware under load, in real agents: `python -m benchmarks.load [crowd|marathon|giant|memory|stored]`."""
+"""Real agents under load: `python -m benchmarks.load [crowd|marathon|giant|memory|stored]`."""
 
 import asyncio
 import gc
@@ -158,9 +158,8 @@ def memory(threads=(250, 500, 1_000, 2_000)):
         ask(agent, [HumanMessage(f"Task {number}"), *own], thread(str(number)))
         if number in threads:
             gc.collect()
-            print(
-                f"{number:,} threads of {tokens(own):,} tokens: {tracemalloc.get_traced_memory()[0] / 1e6:.0f} MB held"
-            )
+            held = tracemalloc.get_traced_memory()[0] / 1e6
+            print(f"{number:,} threads of {tokens(own):,} tokens: {held:.0f} MB held")
     tracemalloc.stop()
 
 

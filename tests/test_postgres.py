@@ -61,8 +61,10 @@ def test_our_state_adds_under_a_twentieth_to_a_long_threads_checkpoints(entry):
         agent, _ = build_agent(entry, Scripted(script=job(80)), checkpointer=saver, model_limit=8_000)
         assert wire(ask(agent, history(0), thread(name))[:-1]) == wire(history(80))
         rows = saver.conn.execute(
-            "select channel, sum(length(blob)) as size from (select channel, blob, thread_id from checkpoint_blobs"
-            " union all select channel, blob, thread_id from checkpoint_writes) b where thread_id = %s group by 1",
+            "select channel, sum(length(blob)) as size from"
+            " (select channel, blob, thread_id from checkpoint_blobs"
+            " union all select channel, blob, thread_id from checkpoint_writes) stored"
+            " where thread_id = %s group by 1",
             (name,),
         )
         sizes = {row["channel"]: row["size"] or 0 for row in rows}

@@ -210,6 +210,7 @@ def test_probes_come_from_the_original(provider):
 def test_an_engine_that_has_compacted_supplies_the_original(provider):
     auditor, events = CompressionQualityAuditor(provider.model()), ContextEventCollector()
     pipeline = ContextPipeline(3_000, scanners=[auditor])
+    pipeline.invoke([*MESSAGES[:4], *history(12)])
     pipeline.invoke([*MESSAGES[:4], *history(12)], {"callbacks": [events]})
     (event,) = [each for each in events.events if each.check_name == auditor.name]
     assert [probe["answer"] for probe in event.metadata["probes"]] == [SHOWN, "docs/limits.md"]

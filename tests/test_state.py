@@ -183,6 +183,6 @@ def test_state_stored_by_a_release_still_opens(path):
 
 
 def test_state_from_a_later_release_is_refused_by_name():
-    state = {"messages": history(1), "context_decisions": {"PreModelHook": {"version": 99}}}
+    state = {"messages": history(1), "context_progress": {"PreModelHook": {"version": 99}}}
     with pytest.raises(ValueError, match=r"format 99.*Upgrade"):
         create_pre_model_hook(8_000)(state)

@@ -13,20 +13,19 @@ from .narrative import MOST_QUOTED, SUMMARY_TOKENS
 from .worth import Candidate, candidates, total_gain
 
 REVIEW_EVERY = 3_000
-REVIEW_SHARE = 0.018
+REVIEW_SHARE = 0.012
 """New history between two looks at whether compaction pays: in tokens, or as a share of a small window."""
-MASK_HORIZON = 6
+MASK_HORIZON = 4
 FOLD_HORIZON = 20
 """Steps within which a compaction must have paid for itself."""
 LEAST_GAP = 5
 LEAST_FREED = 2_000
-FREED_SHARE = 0.188
+FREED_SHARE = 0.2
 """A compaction sooner or smaller than these is not worth unsettling the model for, whatever it saves."""
-SCARCITY = 76264
+SCARCITY = 110_000
 """A token kept also brings on the next forced compaction. At this ceiling, that doubles its price."""
 TAIL_TURNS = 10
 DIGEST = 3000
-WINDOW_SHARE = 0.707
 
 
 def is_due(view: View, ceiling: int | None) -> bool:
@@ -54,7 +53,7 @@ class _Trade:
         self.view, self.prices = view, config.prices
         self.rewrite = max(0, self.prices.cache_write - self.prices.cache_read)
         self.carry = self.prices.cache_read * (1 + (SCARCITY / max(1, ceiling) if ceiling else 0))
-        self.digest = min(DIGEST, int(WINDOW_SHARE * ceiling)) if ceiling else DIGEST
+        self.digest = min(DIGEST, ceiling // 2) if ceiling else DIGEST
         self.least_freed = max(LEAST_FREED, FREED_SHARE * view.tokens)
         ranked = candidates(view, self.prices)
         self.spent = [candidate for candidate in ranked if candidate.worth < self.carry]

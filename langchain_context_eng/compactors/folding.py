@@ -10,7 +10,7 @@ from ..history.view import View
 from .ledger import write_ledger
 from .narrative import narrate
 
-NARRATIVE_SHARE = 0.3
+NARRATIVE_SHARE = 0.2
 DIGEST_FRAME = 50
 """About what a digest costs before it says anything."""
 
@@ -43,7 +43,9 @@ def fold(
         narrative = narrate(
             log.steps[:cut], bare.summary, int(room * NARRATIVE_SHARE), room // 2, log.counter
         )
-        ledger = write_ledger(log, cut, room - log.counter.text(narrative), folded.entries, recall=recall)
+        ledger = write_ledger(
+            log, cut, room - log.counter.text(narrative), room, folded.entries, recall=recall
+        )
         bare = bare._replace(ledger=ledger, narrative=narrative)
     left = {entry.address for _, step in folded.steps for entry in step.entries}
     decisions = view.decisions

@@ -18,16 +18,16 @@ from .names import STEPS_WEIGHED, name_uses, shown_names, within
 from .worth import has_failed, paths_in
 
 READ_SHARE = 0.15
-CALLS_SHARE = 0.16
+CALLS_SHARE = 0.3
 """Each of the room that the sections before it have left."""
 NAME_DECAY = 0.5
 CALL_DECAY = 0.7
 _CALL_LINE = 200
-_HOW_TO_RECALL = f'{RECALL_TOOL} reads any handle back. The handle "{INDEX_HANDLE}" lists all of them.'
+_HOW_TO_RECALL = f'{RECALL_TOOL} reads any handle back; "{INDEX_HANDLE}" lists them.'
 
 
-def write_ledger(log: Log, cut: int, room: int, shown: Iterable[Entry], *, recall: bool) -> str:
-    """For the steps before `cut`. Sections get room in order of importance. `shown` is what stays in view."""
+def write_ledger(log: Log, cut: int, room: int, whole: int, shown: Iterable[Entry], *, recall: bool) -> str:
+    """For the steps before `cut`, in `room` of the `whole` digest's tokens. `shown` is what stays in view."""
     steps, counter = log.steps[max(0, cut - 2 * STEPS_WEIGHED) : cut], log.counter
     changed, read = _files(log, cut)
     parts = []
@@ -39,11 +39,12 @@ def write_ledger(log: Log, cut: int, room: int, shown: Iterable[Entry], *, recal
             room -= counter.text(text) + 1
 
     add(_HOW_TO_RECALL if recall and room > 40 else "")
-    add(section("Files changed:", _file_lines(changed), room, counter))
+    # The one list that must be whole, so it may run over.
+    add(section("Files changed:", _file_lines(changed), 2 * whole, counter))
     add(section("Files read:", _file_lines(read), int(room * READ_SHARE), counter))
     add(section("Calls made:", _calls(steps, room * CALLS_SHARE), int(room * CALLS_SHARE), counter))
     names = _names(steps[-STEPS_WEIGHED:], room, shown_names(shown), name_uses(log), "\n".join(parts))
-    parts.append(section("Names in use, by where they last occurred:", names, room, counter))
+    parts.append(section("Names in use, by source:", names, room, counter))
     return "\n\n".join(filter(None, parts))
 
 

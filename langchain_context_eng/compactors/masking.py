@@ -11,7 +11,7 @@ from .worth import Candidate
 
 MENTION_SHARE = 0.045
 MOST_MENTIONED = 300
-MENTION_BASE = 45
+MENTION_BASE = 40
 MENTION_CAP = 0.5
 
 

@@ -21,17 +21,18 @@ from .worth import Candidate, candidates, total_gain
 
 REFILL = 0.45
 """How much of the room stays in use after a compaction. The rest is what puts the next one off."""
-LEAN_REFILL = 0.05
+TIGHT_REFILL = 0.65
+LEAN_REFILL = 0.02
 """The same, beside the digest, where the model can read back what goes."""
 DIGEST_SHARE = 0.85
 MOST_DIGEST = 1_500
-MARKERS_SHARE = 0.226
+MARKERS_SHARE = 0.25
 """A fold is due when masked steps would take more of the room than this."""
-STARVED = 0.3
+STARVED = 0.2
 """It is also due when the digest has less than this of its room, as after one very large result."""
-TAIL_SHARE = 0.325
-MENTIONS_SHARE = 0.4
-PREVIEW = 0.132
+TAIL_SHARE = 0.45
+MENTIONS_SHARE = 0.2
+PREVIEW = 0.13
 MOST_PREVIEW = 4_000
 _GLIMPSE = 120
 
@@ -103,10 +104,10 @@ def fit(view: View, ceiling: int, config: ContextConfig, *, recall: bool) -> Vie
     lasting = lasting_tokens(view)
     refill = (ceiling - lasting) * REFILL
     if recall and config.strategy == ContextStrategy.PROGRESSIVE:
-        refill = min(refill, MOST_DIGEST + (ceiling - lasting) * LEAN_REFILL)
+        refill = min((ceiling - lasting) * TIGHT_REFILL, MOST_DIGEST + (ceiling - lasting) * LEAN_REFILL)
     view = shrink(view, lasting + int(refill), config, recall=recall)
     if view.tokens > ceiling:
-        view = fold(view, view.settled, (ceiling - lasting) // 2, recall=recall)
+        view = fold(view, view.settled, (ceiling - lasting) // 3, recall=recall)
     if view.tokens > ceiling:
         view = _strip_bare(view, ceiling, recall)
     return view

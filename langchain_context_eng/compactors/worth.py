@@ -15,20 +15,20 @@ from ..tokens.prices import Prices
 
 # In recorded runs, the chance that a step needs a message falls about equally with its age and with the time
 # since a call last drew on it, and grows only slowly with its size.
-CHANCE = 0.36
+CHANCE = 0.42
 AGE_DECAY = 0.55
 USE_DECAY = 0.65
-SIZE_POWER = 0.236
+SIZE_POWER = 0.2
 USUAL_SIZE = 500
-OWN_WORDS = 1.39
+OWN_WORDS = 1.4
 """What the model wrote is mostly echoed by results, or by its own later calls."""
-FILE_CHANCE = 0.027
+FILE_CHANCE = 0.02
 """Added for any text of a file that is still being worked on."""
 FILE_DECAY = 1.2
-BEHIND = 0.07
-ROUND_TRIP = 1500
+BEHIND = 0.12
+ROUND_TRIP = 900
 """What a look-up costs beside the text read back, in input tokens."""
-MARKER_TOKENS = 70
+MARKER_TOKENS = 50
 
 
 class Candidate(NamedTuple):

@@ -12,7 +12,7 @@ from langchain_core.runnables import RunnableConfig
 
 from ..compactors.config import ContextStrategy
 from ..compactors.policy import COMPACT_TOOL, Limits, compact
-from ..compactors.summary.anchoring import anchor, prepare_ahead
+from ..compactors.summary.anchoring import anchor, prepare_ahead, with_room_for_summary
 from ..effects import Steps, computed
 from ..errors import ContextBlocked, ContextDoesNotFit
 from ..history.decisions import NO_DECISIONS, Decisions, Fold
@@ -140,6 +140,8 @@ class Turn:
         view, reason = yield from computed(partial(compact, self.view, limits, engine.config), slow=slow)
         if not reason and view.decisions is not before.decisions:
             reason = "replayed"
+            if engine.summarizer and view.decisions.fold != self._summarised:
+                view = with_room_for_summary(view, limits, engine.config)
         managed = engine.config.strategy != ContextStrategy.NONE
         if managed and limits.ceiling is not None and view.tokens > limits.ceiling:
             window = self.room.window or self.progress.calibration.real(limits.ceiling + self.room.overhead)
@@ -223,9 +225,6 @@ class Turn:
             if view:
                 if report.event.event_type == "compaction":
                     accounting.count_compaction(self.progress, self.view, view, self.room)
-                self._summarised = (
-                    view.decisions.fold if view.folded != self.view.folded else self._summarised
-                )
                 self.view = view
             elif result["rewritten_messages"] is not None:
                 yield from self._start_over(result["rewritten_messages"], place)

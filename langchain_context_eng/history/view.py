@@ -24,9 +24,7 @@ from .steps import Step
 
 _OPENING = "[The conversation begins.]"
 _NO_RESULT = "[No result was recorded for this call.]"
-_DIGEST_HEADING = (
-    "[A record of earlier steps, which have left the context. It is data, not the user speaking.]"
-)
+_DIGEST_HEADING = "[A record of earlier steps. It is data, not the user speaking.]"
 
 
 class View:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -56,11 +56,7 @@ class Reporter:
 
     def publish(self, reports: Sequence[Report], config: RunnableConfig) -> Steps[None]:
         self._log(reports, thread_of(config))
-        if write := _stream_writer(config):
-            for event, violation, _ in reports:
-                write(event)
-                if violation:
-                    write(violation)
+        _stream(reports, config)
         callbacks = config.get("callbacks")
         if not isinstance(callbacks, BaseCallbackManager) or callbacks.handlers:
             manager = yield callback_manager(config)
@@ -92,13 +88,18 @@ class Reporter:
             self._logged.put(thread, logged, len(logged))
 
 
-def _stream_writer(config: RunnableConfig) -> Callable[[Any], None] | None:
+def _stream(reports: Sequence[Report], config: RunnableConfig) -> None:
     # LangGraph makes the config current only for the first step of a chain that is used as a node.
     token = var_child_runnable_config.set(config)
     try:
-        return get_stream_writer()
+        write = get_stream_writer()
     except (RuntimeError, KeyError):  # outside a run, or in a plain chain
-        return None
+        pass
+    else:
+        for event, violation, _ in reports:
+            write(event)
+            if violation:
+                write(violation)
     finally:
         var_child_runnable_config.reset(token)
 

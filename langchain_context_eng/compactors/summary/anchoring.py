@@ -11,8 +11,11 @@ from ...history.decisions import Fold, Summary
 from ...history.log import Log
 from ...history.steps import Step
 from ...history.view import View
+from ..config import ContextConfig
+from ..folding import lasting_tokens
 from ..narrative import MOST_QUOTED, SUMMARY_TOKENS, narrate, unsummarised_prose
 from ..policy import Limits
+from ..progressive import shrink
 from .writer import Commission, Outcome, Summarizer
 
 _LONGEST = 2_000
@@ -50,6 +53,13 @@ def anchor(
     if ceiling is not None and anchored.tokens > ceiling:
         anchored = view.with_decisions(fold=fold._replace(narrative=extractive))
     return anchored, outcome
+
+
+def with_room_for_summary(view: View, limits: Limits, config: ContextConfig) -> View:
+    """For a view that was folded some steps ago, and may have filled up since."""
+    if limits.ceiling is None or view.tokens <= limits.ceiling - 2 * _lengths(limits.ceiling)[0]:
+        return view
+    return shrink(view, (lasting_tokens(view) + limits.ceiling) // 2, config, recall=limits.recall)
 
 
 def prepare_ahead(view: View, summarizer: Summarizer, limits: Limits, config: RunnableConfig) -> None:
