@@ -16,16 +16,17 @@ REVIEW_EVERY = 3_000
 REVIEW_SHARE = 0.012
 """New history between two looks at whether compaction pays: in tokens, or as a share of a small window."""
 MASK_HORIZON = 4
-FOLD_HORIZON = 20
-"""Steps within which a compaction must have paid for itself."""
+FOLD_HORIZON = 17
+"""Steps within which a compaction must have paid for itself. A mask lasts only until the next fold."""
 LEAST_GAP = 5
 LEAST_FREED = 2_000
 FREED_SHARE = 0.2
 """A compaction sooner or smaller than these is not worth unsettling the model for, whatever it saves."""
 SCARCITY = 110_000
 """A token kept also brings on the next forced compaction. At this ceiling, that doubles its price."""
-TAIL_TURNS = 10
-DIGEST = 3000
+TAIL_TURNS = 5
+"""The latest turns, which a fold leaves."""
+DIGEST = 3_000
 
 
 def is_due(view: View, ceiling: int | None) -> bool:

@@ -10,7 +10,7 @@ from ..history.view import View
 from .ledger import write_ledger
 from .narrative import narrate
 
-NARRATIVE_SHARE = 0.2
+NARRATIVE_SHARE = 0.25
 DIGEST_FRAME = 50
 """About what a digest costs before it says anything."""
 

@@ -17,11 +17,12 @@ from ..tokens.counter import TokenCounter
 from .names import STEPS_WEIGHED, name_uses, shown_names, within
 from .worth import has_failed, paths_in
 
-READ_SHARE = 0.15
-CALLS_SHARE = 0.3
+READ_SHARE = 0.12
+CALLS_SHARE = 0.12
 """Each of the room that the sections before it have left."""
-NAME_DECAY = 0.5
-CALL_DECAY = 0.7
+NAME_DECAY = 0.7
+CALL_DECAY = 0.55
+"""How fast a name or a call loses its claim to room as it ages."""
 _CALL_LINE = 200
 _HOW_TO_RECALL = f'{RECALL_TOOL} reads any handle back; "{INDEX_HANDLE}" lists them.'
 

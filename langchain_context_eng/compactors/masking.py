@@ -9,10 +9,10 @@ from ..history.view import View
 from .names import name_uses, shown_names, within
 from .worth import Candidate
 
-MENTION_SHARE = 0.045
+# A marker's list of names grows with what it replaces.
+MENTION_BASE = 15
+MENTION_SHARE = 0.08
 MOST_MENTIONED = 300
-MENTION_BASE = 40
-MENTION_CAP = 0.5
 
 
 def mask(view: View, chosen: Sequence[Candidate], room: float) -> View:
@@ -22,9 +22,7 @@ def mask(view: View, chosen: Sequence[Candidate], room: float) -> View:
     going = {candidate.entry.address for candidate in chosen}
     shown = shown_names(entry for entry in view.entries if entry.address not in going)
     uses = name_uses(view.log)
-    wanted = [
-        min(MOST_MENTIONED, MENTION_BASE + MENTION_SHARE * c.gain, c.gain * MENTION_CAP) for c in chosen
-    ]
+    wanted = [min(MOST_MENTIONED, MENTION_BASE + MENTION_SHARE * candidate.gain) for candidate in chosen]
     share = min(1, room / sum(wanted))
     cuts = {}
     for candidate, tokens in sorted(zip(chosen, wanted, strict=True), key=lambda pair: -pair[0].step):

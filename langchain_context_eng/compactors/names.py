@@ -9,7 +9,8 @@ from itertools import chain
 from ..history.entry import Entry
 from ..history.log import Log
 
-STEPS_WEIGHED = 80
+STEPS_WEIGHED = 120
+"""How far back names are looked for, which bounds the cost of a compaction."""
 _CHARACTERS_PER_TOKEN = 3.5
 
 

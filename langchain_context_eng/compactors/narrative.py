@@ -13,7 +13,7 @@ from .ledger import section
 
 SUMMARY_TOKENS = 600
 """What the summariser is asked for."""
-MOST_QUOTED = 900
+MOST_QUOTED = 1_200
 """Up to twice a summary's size, prose costs less to carry than to summarise."""
 _SAID = "The assistant said:"
 _EXCERPT = 240

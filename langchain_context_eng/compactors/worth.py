@@ -20,15 +20,17 @@ AGE_DECAY = 0.55
 USE_DECAY = 0.65
 SIZE_POWER = 0.2
 USUAL_SIZE = 500
-OWN_WORDS = 1.4
-"""What the model wrote is mostly echoed by results, or by its own later calls."""
+OWN_WORDS = 1.3
+"""The model copies from its own calls a little more than from results."""
 FILE_CHANCE = 0.02
 """Added for any text of a file that is still being worked on."""
 FILE_DECAY = 1.2
 BEHIND = 0.12
+"""How much a turn between a text and its file's last use counts towards its age."""
 ROUND_TRIP = 900
 """What a look-up costs beside the text read back, in input tokens."""
 MARKER_TOKENS = 50
+"""About what a mask leaves."""
 
 
 class Candidate(NamedTuple):
