@@ -16,7 +16,7 @@ REVIEW_EVERY = 3_000
 REVIEW_SHARE = 0.012
 """New history between two looks at whether compaction pays: in tokens, or as a share of a small window."""
 MASK_HORIZON = 4
-FOLD_HORIZON = 17
+FOLD_HORIZON = 16
 """Steps within which a compaction must have paid for itself. A mask lasts only until the next fold."""
 LEAST_GAP = 5
 LEAST_FREED = 2_000
@@ -32,9 +32,13 @@ DIGEST = 3_000
 def is_due(view: View, ceiling: int | None) -> bool:
     every = max(1, min(REVIEW_EVERY, int(ceiling * REVIEW_SHARE))) if ceiling else REVIEW_EVERY
     log = view.log
-    if view.tokens < LEAST_FREED or abs(log.turn - view.decisions.turn) < LEAST_GAP:
+    if (
+        abs(log.turn - view.decisions.turn) < LEAST_GAP
+        or log.tokens // every == log.points[-1].tokens // every
+    ):
         return False
-    return log.tokens // every > log.points[-1].tokens // every
+    recent = sum([step_tokens(view, step) for step in log.steps[-2:] if step.head.role == "assistant"])
+    return view.tokens_by_kind["assistant"] + view.tokens_by_kind["tool"] - recent >= LEAST_FREED
 
 
 def economise(view: View, config: ContextConfig, ceiling: int | None, *, summarizing: bool) -> View:

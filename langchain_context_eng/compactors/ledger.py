@@ -18,7 +18,7 @@ from .names import STEPS_WEIGHED, name_uses, shown_names, within
 from .worth import has_failed, paths_in
 
 READ_SHARE = 0.12
-CALLS_SHARE = 0.12
+CALLS_SHARE = 0.15
 """Each of the room that the sections before it have left."""
 NAME_DECAY = 0.7
 CALL_DECAY = 0.55

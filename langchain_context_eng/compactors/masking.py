@@ -11,7 +11,7 @@ from .worth import Candidate
 
 # A marker's list of names grows with what it replaces.
 MENTION_BASE = 15
-MENTION_SHARE = 0.08
+MENTION_SHARE = 0.1
 MOST_MENTIONED = 300
 
 

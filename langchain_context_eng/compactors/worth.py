@@ -20,7 +20,7 @@ AGE_DECAY = 0.55
 USE_DECAY = 0.65
 SIZE_POWER = 0.2
 USUAL_SIZE = 500
-OWN_WORDS = 1.3
+OWN_WORDS = 1.2
 """The model copies from its own calls a little more than from results."""
 FILE_CHANCE = 0.02
 """Added for any text of a file that is still being worked on."""
