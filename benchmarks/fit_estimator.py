@@ -1,6 +1,6 @@
 """Fits the default estimator's weights to `o200k_base`, and prints the tables for `tokens/estimator.py`.
 
-    uv run --with scipy --with django python -m benchmarks.fit_estimator
+    pip install scipy django && python -m benchmarks.fit_estimator
 
 The text is what is installed (source, READMEs, Django's scripts and translations) and generated tool
 output. No recorded agent run is used, so that those can test the result. The weights therefore vary a

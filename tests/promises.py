@@ -73,7 +73,9 @@ def free_room(sent, window):
 def assert_users_words_stay(sent, window):
     text = shown(sent.request)
     for message in sent.history:
-        if message.type == "system" or tags_of(message):
+        if message.type == "tool" and tags_of(message):
+            assert message.text in text.replace("&lt;", "<")  # quoted, if its call has been removed
+        elif message.type == "system" or tags_of(message):
             assert any(each.content == message.content for each in sent.request)
     turns = [m for m in sent.history if m.type == "human" and m.text.strip()]
     if tokens(turns) < 0.6 * free_room(sent, window):

@@ -5,7 +5,7 @@ import threading
 import time
 
 import pytest
-from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_core.prompts import ChatPromptTemplate, MessagesPlaceholder
 from pydantic import BaseModel
 
@@ -223,3 +223,8 @@ def test_each_message_and_tool_is_counted_once_and_a_long_history_off_the_event_
     ask(agent, talk(100), mode="async")
     assert [thread is threading.main_thread() for text, thread in counted if "Answer 7." in text] == [False]
     assert sum("Returns the text of a file" in text for text, _ in counted if isinstance(text, str)) <= 2
+
+
+@pytest.mark.parametrize("alone", [AIMessage(""), SystemMessage("Be brief."), SystemMessage("")])
+def test_a_history_with_no_turn_in_it_still_gives_a_valid_request(alone):
+    assert_valid(ContextPipeline(8_000).invoke([alone]))

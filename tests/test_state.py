@@ -186,3 +186,13 @@ def test_state_from_a_later_release_is_refused_by_name():
     state = {"messages": history(1), "context_progress": {"PreModelHook": {"version": 99}}}
     with pytest.raises(ValueError, match=r"format 99.*Upgrade"):
         create_pre_model_hook(8_000)(state)
+
+
+def test_a_result_comes_back_when_the_one_that_superseded_it_is_removed():
+    def read(id, words):
+        return [call("read_file", id, path=id), ToolMessage(prose(words), tool_call_id=id)]
+
+    driver = Driver("middleware", model_limit=4_000)
+    given = [HumanMessage(TASK), *read("a", 1_800), *read("b", 10), *read("c", 1_800)]
+    assert "Superseded" in driver.send(given).request[2].text
+    assert wire(driver.send(given[:-2]).request) == wire(given[:-2])

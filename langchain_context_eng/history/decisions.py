@@ -90,13 +90,15 @@ class Decisions:
         return replace(self, fold=None)
 
     def relaxed(self, log: Log) -> Decisions:
-        """Without what only a full window excuses: cuts to user turns, and to what is still unseen."""
+        """Without what only a full window excuses, and without cuts that point at what has gone."""
         unseen = {entry.address for step in log.steps[log.newest :] for entry in step.entries}
-        cuts = {
-            address: cut
-            for address, cut in self.cuts.items()
-            if address not in unseen and (entry := log.by_address.get(address)) and entry.kind != "user"
-        }
+
+        def holds(address: str, cut: Cut) -> bool:
+            entry = log.by_address.get(address)
+            successor_stays = cut.kind != "repeat" or cut.detail in log.by_address
+            return entry is not None and entry.kind != "user" and address not in unseen and successor_stays
+
+        cuts = {address: cut for address, cut in self.cuts.items() if holds(address, cut)}
         return replace(self, cuts=cuts, fold=self.fold and self.fold._replace(dropped=0))
 
 

@@ -48,7 +48,7 @@ class View:
         front = [entry for entry in log.system if not entry.is_empty]
         if decisions.preface:
             front.append(_preface(decisions.preface, log.counter))
-        if (turns[0].role != "user") if turns else log.system:
+        if (turns[0].role != "user") if turns else log.messages:
             front.append(_opening(log.counter))
         self.entries = front + turns
         self.tokens_by_kind: Mapping[str, int] = _tally(front + self.unseen, self._head_tokens.copy())
