@@ -22,18 +22,16 @@ def microseconds(work: Callable[[], object]) -> float:
 def main() -> None:
     if not RUNS:
         sys.exit(f"This needs the recorded runs and the vocabulary in {SHARED}")
-    sys.path.append(str(SHARED / "yardstick"))
-    from measures import message_tokens
-
+    exact = TiktokenCounter()
+    framed = as_counter(exact.text)  # the same parts of each message, exactly
     counters = (DEFAULT_COUNTER, as_counter(estimate_tokens))
     runs = [load_run(path)[0] for path in RUNS]
     print(f"Error on {len(runs)} recorded runs: lowest, highest, median size")
     for name, counter in zip(("default", "bytes // 4"), counters, strict=True):
-        errors = [sum(map(counter.message, run)) / sum(map(message_tokens, run)) - 1 for run in runs]
+        errors = [sum(map(counter.message, run)) / sum(map(framed.message, run)) - 1 for run in runs]
         print(f"  {name:20}{min(errors):+8.1%}{max(errors):+8.1%}{statistics.median(map(abs, errors)):8.1%}")
 
     print("Error by kind of text: default, bytes // 4")
-    exact = TiktokenCounter()
     for kind, text in HARD_TEXTS.items():
         print(f"  {kind:20}" + "".join(f"{c.text(text) / exact.text(text) - 1:+8.0%}" for c in counters))
 

@@ -196,3 +196,14 @@ def test_a_result_comes_back_when_the_one_that_superseded_it_is_removed():
     given = [HumanMessage(TASK), *read("a", 1_800), *read("b", 10), *read("c", 1_800)]
     assert "Superseded" in driver.send(given).request[2].text
     assert wire(driver.send(given[:-2]).request) == wire(given[:-2])
+
+
+def test_a_folded_reply_is_unfolded_when_a_removal_makes_it_the_latest():
+    driver, given = Driver("middleware", model_limit=3_000), history(7)
+    for length in range(1, len(given) + 1, 2):
+        request = driver.send(given[:length]).request
+        if "context_record" in shown(request):
+            break
+    first_shown = next(message for message in request if message.type == "ai")
+    place = [message.text for message in given].index(first_shown.text)
+    assert given[place - 1].text in shown(driver.send([*given[:place], given[place + 1]]).request[-2:-1])

@@ -99,7 +99,8 @@ class Decisions:
             return entry is not None and entry.kind != "user" and address not in unseen and successor_stays
 
         cuts = {address: cut for address, cut in self.cuts.items() if holds(address, cut)}
-        return replace(self, cuts=cuts, fold=self.fold and self.fold._replace(dropped=0))
+        fold = self.fold._replace(dropped=0) if self.fold and self.fold.steps <= log.newest else None
+        return replace(self, cuts=cuts, fold=fold)
 
 
 def check_version(data: Mapping[str, Any]) -> None:
