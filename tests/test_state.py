@@ -207,3 +207,10 @@ def test_a_folded_reply_is_unfolded_when_a_removal_makes_it_the_latest():
     first_shown = next(message for message in request if message.type == "ai")
     place = [message.text for message in given].index(first_shown.text)
     assert given[place - 1].text in shown(driver.send([*given[:place], given[place + 1]]).request[-2:-1])
+
+
+@pytest.mark.parametrize("entry", ["middleware", "hook"])
+def test_a_compacted_thread_can_be_cleared_and_begun_again(entry):
+    driver = Driver(entry, model_limit=3_000)
+    assert driver.send(history(20)).events.compactions
+    assert [message.text for message in driver.send([HumanMessage("Start over.")]).request] == ["Start over."]

@@ -32,10 +32,9 @@ DIGEST = 3_000
 def is_due(view: View, ceiling: int | None) -> bool:
     every = max(1, min(REVIEW_EVERY, int(ceiling * REVIEW_SHARE))) if ceiling else REVIEW_EVERY
     log = view.log
-    if (
-        abs(log.turn - view.decisions.turn) < LEAST_GAP
-        or log.tokens // every == log.points[-1].tokens // every
-    ):
+    if not log.points or abs(log.turn - view.decisions.turn) < LEAST_GAP:
+        return False
+    if log.tokens // every == log.points[-1].tokens // every:
         return False
     recent = sum([step_tokens(view, step) for step in log.steps[-2:] if step.head.role == "assistant"])
     return view.tokens_by_kind["assistant"] + view.tokens_by_kind["tool"] - recent >= LEAST_FREED
