@@ -228,3 +228,9 @@ def test_each_message_and_tool_is_counted_once_and_a_long_history_off_the_event_
 @pytest.mark.parametrize("alone", [AIMessage(""), SystemMessage("Be brief."), SystemMessage("")])
 def test_a_history_with_no_turn_in_it_still_gives_a_valid_request(alone):
     assert_valid(ContextPipeline(8_000).invoke([alone]))
+
+
+def test_a_result_answers_the_nearest_call_with_its_id():
+    given = [*history(0), call("old", "same"), call("new", "same"), ToolMessage("Yes.", tool_call_id="same")]
+    *_, reply, result = ContextPipeline(8_000).invoke(given)
+    assert (reply.tool_calls[0]["name"], result.text) == ("new", "Yes.")

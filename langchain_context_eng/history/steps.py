@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import NamedTuple
 
 from langchain_core.messages import HumanMessage
@@ -121,7 +122,8 @@ class StepBuilder:
 
     def _answer(self, entry: Entry) -> bool:
         given = _call_id(entry)
-        place = next((place for place in self._waiting if place[0] == given), None)
+        # Of the open calls with that id, the first in the nearest step.
+        place = max((each for each in self._waiting if each[0] == given), key=itemgetter(1), default=None)
         if place is None:
             return False
         self._waiting.remove(place)
