@@ -1,6 +1,6 @@
 """Anything that can happen to a thread, in any order, with the promises checked after each step.
 
-`CONTEXT_ENG_STATEFUL_RUNS=2000 pytest tests/test_stateful.py -k middleware` takes about 100,000 steps.
+For a long run, set `CONTEXT_ENG_STATEFUL_RUNS` to the number of threads, each of up to 40 actions.
 """
 
 import os
@@ -57,8 +57,11 @@ class Thread(RuleBasedStateMachine):
             messages, earlier = play(*move, self.moves), self.sent
             if move[0] == "thinking":
                 self.signed_under[messages[0].content[0]["signature"]] = earlier and wire(earlier.request)
-            # A result that completes the last reply replaces the placeholder that was sent for it.
+            # A result replaces the placeholder that was sent for it, and a first turn the opening note.
             completes = self.history[-1].type == "ai" or messages[0].type == "tool"
+            completes |= all(message.type == "system" for message in self.history)
+            # A pipeline derives only the requests that got a reply.
+            completes |= self.entry == "pipeline" and messages[0].type != "ai"
             self.history = [*self.history, *messages]
             self.check()
             if earlier and self.sent and not completes and not self.signed_under:
