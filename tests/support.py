@@ -6,6 +6,7 @@ import re
 import time
 from typing import Any
 
+import pytest
 from langchain.agents import create_agent
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
@@ -21,6 +22,7 @@ from langchain_context_eng import (
     ContextMiddleware,
     ContextPipeline,
     ContextState,
+    Scanner,
     create_pre_model_hook,
     recall_context,
 )
@@ -29,6 +31,7 @@ from langchain_context_eng.tokens.counter import DEFAULT_COUNTER
 from .providers import Reply
 
 ENTRY_POINTS = ("middleware", "hook", "pipeline")
+each_entry = pytest.mark.parametrize("entry", ENTRY_POINTS)
 TASK = "Move the billing service to the new queue."
 RULE = "Never touch anything under legacy/payments."
 SECTIONS = ("Session Intent", "Files Modified", "Decisions Made", "Current State", "Next Steps")
@@ -58,6 +61,15 @@ class Scripted(BaseChatModel):
         reply = self.script(messages)
         message = AIMessage(reply) if isinstance(reply, str) else reply
         return ChatResult(generations=[ChatGeneration(message=message)])
+
+
+class Shouting(Scanner):
+    def scan_messages(self, messages, tools=None):
+        loud = [
+            m.model_copy(update={"content": m.text.upper() + "!"}) if m.type == "human" else m
+            for m in messages
+        ]
+        return {"passed": True, "rewritten_messages": loud}
 
 
 def prose(words, seed=0):

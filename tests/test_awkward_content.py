@@ -1,20 +1,28 @@
 """Content and habits that a plain tool loop does not have."""
 
 import copy
+import json
 import threading
 import time
 
 import pytest
+from langchain.agents import create_agent
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_core.prompts import ChatPromptTemplate, MessagesPlaceholder
 from pydantic import BaseModel
 
-from langchain_context_eng import ContextConfig, ContextMiddleware, ContextPipeline, recall_context
+from langchain_context_eng import (
+    ContextConfig,
+    ContextLayers,
+    ContextMiddleware,
+    ContextPipeline,
+    TokenBudgetAuditor,
+    recall_context,
+)
 
 from .promises import Driver, read_back
 from .providers import Provider, Reply
 from .support import (
-    ENTRY_POINTS,
     HANDLE,
     RULE,
     TASK,
@@ -23,6 +31,7 @@ from .support import (
     assert_valid,
     build_agent,
     call,
+    each_entry,
     history,
     job,
     numbered,
@@ -35,7 +44,6 @@ from .support import (
     wire,
 )
 
-each_entry = pytest.mark.parametrize("entry", ENTRY_POINTS)
 IMAGE = {"type": "image", "url": "https://example.com/a.png"}
 
 
@@ -200,7 +208,24 @@ def test_a_state_object_is_read_and_an_entry_point_can_be_copied():
         messages: list
 
     assert copy.deepcopy(ContextPipeline(8_000)).invoke(State(messages=["Hi"]))[0].text == "Hi"
-    assert copy.deepcopy(ContextMiddleware(model_limit=8_000)).name == "ContextMiddleware"
+    twin, model = copy.deepcopy(ContextMiddleware(model_limit=8_000)), Scripted()
+    ask(create_agent(model, middleware=[twin]), TASK)
+    assert model.bound == [[]]
+
+
+@each_entry
+def test_an_agent_can_be_described_in_json_schema(entry):
+    agent, _ = build_agent(entry, Scripted(), model_limit=8_000)
+    for schema in (agent.get_input_jsonschema(), agent.get_output_jsonschema()):
+        assert "messages" in schema["properties"]
+
+
+@pytest.mark.parametrize(
+    "first", [ContextPipeline(8_000), TokenBudgetAuditor(), ContextLayers(model_limit=8_000)]
+)
+def test_a_chain_can_be_described_in_json_schema(first):
+    assert '"object"' in json.dumps((first | Scripted()).get_input_jsonschema())
+    assert first.get_output_jsonschema()["type"] == "array"
 
 
 @each_entry

@@ -4,7 +4,8 @@ import pytest
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 
 from langchain_context_eng import CacheBreakDetector, ContextEventCollector, ContextPipeline
-from tests.support import (
+
+from .support import (
     TASK,
     Scripted,
     ask,

@@ -16,10 +16,11 @@ from markdown_it import MarkdownIt
 from langchain_context_eng import load_conversation
 from langchain_context_eng.review.demo.job import CAUSE
 from langchain_context_eng.review.demo.script import investigate
-from tests.command import ESCAPES, INSTALLED, context_eng, provider_as_openai, saved
-from tests.providers import Provider, Reply
-from tests.shared import SHARED, needs_shared, needs_vocabulary
-from tests.support import TASK, assert_valid, call, history, tokens
+
+from .command import ESCAPES, INSTALLED, context_eng, provider_as_openai, saved
+from .providers import Provider, Reply
+from .shared import SHARED, needs_shared, needs_vocabulary
+from .support import TASK, assert_valid, call, history, tokens
 
 TOOL = {
     "name": "read_file",

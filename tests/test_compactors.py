@@ -34,7 +34,6 @@ from langchain_context_eng import (
 from .histories import QUICK, histories
 from .promises import Sent, assert_data_stays_data, assert_nothing_lost, read_back
 from .support import (
-    ENTRY_POINTS,
     HANDLE,
     RULE,
     TASK,
@@ -43,6 +42,7 @@ from .support import (
     assert_valid,
     build_agent,
     call,
+    each_entry,
     history,
     job,
     prose,
@@ -176,7 +176,7 @@ SCANNERS = {
 }
 
 
-@pytest.mark.parametrize("entry", ENTRY_POINTS)
+@each_entry
 @pytest.mark.parametrize("kind", SCANNERS)
 def test_behind_an_entry_point_the_prefix_is_rarely_rewritten(entry, kind, tmp_path):
     make, sign = SCANNERS[kind]

@@ -20,7 +20,18 @@ from langchain_context_eng import (
 
 from .providers import Provider
 from .streaming import MODES, Streaming, streamed
-from .support import ENTRY_POINTS, TASK, Scripted, ask, build_agent, call, job, prose, shown, thread
+from .support import (
+    TASK,
+    Scripted,
+    ask,
+    build_agent,
+    call,
+    each_entry,
+    job,
+    prose,
+    shown,
+    thread,
+)
 
 LEAK = f"{prose(10)} secret {prose(60)}"
 GIVEN = {"messages": [HumanMessage(TASK)]}
@@ -44,7 +55,7 @@ def test_return_types(value, passed, score):
 
 
 @pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize("entry", ENTRY_POINTS)
+@each_entry
 def test_an_active_pre_check_blocks_and_a_passive_one_reports(entry, mode):
     @context_check(outcome="passive", tier="semantic")
     def wordy(messages):

@@ -1,10 +1,7 @@
 import base64
-import io
 import json
-import struct
 import subprocess
 import sys
-import wave
 
 import pytest
 import tiktoken
@@ -12,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_core.messages.utils import count_tokens_approximately
-from pypdf import PdfWriter
 
 from langchain_context_eng import TiktokenCounter, TokenCounter, estimate_tokens
 from langchain_context_eng.tokens.counter import DEFAULT_COUNTER, as_counter
 
+from .media import encoded, pdf, png, wav
 from .shared import RUNS, load_run, needs_shared, needs_vocabulary
 from .texts import HARD_TEXTS
 
@@ -33,31 +30,6 @@ def exact(text):
 
 def price(block, counter=DEFAULT_COUNTER):
     return counter.message(HumanMessage([block])) - counter.message(HumanMessage(""))
-
-
-def encoded(data):
-    return base64.b64encode(data).decode()
-
-
-def png(width, height, padding=0):
-    header = struct.pack(">I4sII5B", 13, b"IHDR", width, height, 8, 2, 0, 0, 0)
-    return encoded(b"\x89PNG\r\n\x1a\n" + header + bytes(16 + padding))
-
-
-def pdf(pages):
-    writer, file = PdfWriter(), io.BytesIO()
-    for _ in range(pages):
-        writer.add_blank_page(612, 792)
-    writer.write(file)
-    return encoded(file.getvalue())
-
-
-def wav(seconds, rate):
-    file = io.BytesIO()
-    with wave.open(file, "wb") as sound:
-        sound.setparams((1, 2, rate, 0, "NONE", ""))
-        sound.writeframes(bytes(2 * rate * seconds))
-    return encoded(file.getvalue())
 
 
 def function(properties):

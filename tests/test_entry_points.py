@@ -22,20 +22,20 @@ from langchain_context_eng import (
     ContextState,
     ContextStrategy,
     Prices,
-    Scanner,
     TokenBudgetAuditor,
     create_pre_model_hook,
     recall_context,
 )
 
 from .support import (
-    ENTRY_POINTS,
     RULE,
     TASK,
     Scripted,
+    Shouting,
     ask,
     assert_valid,
     build_agent,
+    each_entry,
     history,
     job,
     read_file,
@@ -48,7 +48,7 @@ from .support import (
 
 
 @pytest.mark.parametrize("mode", ["sync", "async"])
-@pytest.mark.parametrize("entry", ENTRY_POINTS)
+@each_entry
 def test_one_user_turn_and_150_steps_stay_valid_and_inside_the_window(entry, mode):
     model, events = Scripted(script=job(150)), ContextEventCollector()
     agent, _ = build_agent(entry, model, system="You are an engineer.", model_limit=8_000, scanners=[])
@@ -151,15 +151,6 @@ def test_the_hook_works_without_context_state_and_then_resumes_after_a_failed_ca
     assert max(map(tokens, model.requests)) < 3_000
 
 
-class Shouting(Scanner):
-    def scan_messages(self, messages, tools=None):
-        loud = [
-            m.model_copy(update={"content": m.text.upper() + "!"}) if m.type == "human" else m
-            for m in messages
-        ]
-        return {"passed": True, "rewritten_messages": loud}
-
-
 def test_chained_nodes_build_on_this_steps_view_and_never_on_a_stale_one():
     seen = []
     graph = StateGraph(ContextState).add_sequence(
@@ -179,7 +170,7 @@ def test_chained_nodes_build_on_this_steps_view_and_never_on_a_stale_one():
     assert tokens(seen[0]) < 3_000
 
 
-@pytest.mark.parametrize("entry", ENTRY_POINTS)
+@each_entry
 def test_compaction_follows_a_check_that_rewrites_and_the_prefix_still_holds(entry):
     model = Scripted(script=job(40))
     agent, _ = build_agent(entry, model, model_limit=6_000, scanners=[Shouting()])

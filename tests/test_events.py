@@ -21,9 +21,19 @@ from langchain_context_eng import (
 
 from .promises import Driver
 from .providers import Provider, langsmith_server  # noqa: F401
-from .support import ENTRY_POINTS, TASK, Scripted, ask, build_agent, history, job, replies, thread, tokens
+from .support import (
+    TASK,
+    Scripted,
+    ask,
+    build_agent,
+    each_entry,
+    history,
+    job,
+    replies,
+    thread,
+    tokens,
+)
 
-each_entry = pytest.mark.parametrize("entry", ENTRY_POINTS)
 STORY = [
     (ContextCheckEvent, "TokenBudgetAuditor"),
     (ContextCheckViolation, "TokenBudgetAuditor"),

@@ -21,12 +21,12 @@ from langchain_context_eng import (
 from .memory_support import exchange, in_turn, text_in
 from .providers import Provider, Reply
 from .support import (
-    ENTRY_POINTS,
     HANDLE,
     Scripted,
     ask,
     assert_valid,
     build_agent,
+    each_entry,
     history,
     job,
     prose,
@@ -78,7 +78,7 @@ def test_rules_go_by_kind_and_by_tool_and_spare_pins_and_user_turns():
     assert recall(messages, f"{HANDLE.search(index)[0]}_reasoning") == texts["thought"]
 
 
-@pytest.mark.parametrize("entry", ENTRY_POINTS)
+@each_entry
 def test_expiry_comes_in_batches_and_the_prefix_holds_between_them(entry):
     model = Scripted(script=job(20))
     config = ContextConfig(strategy="none")
@@ -131,7 +131,7 @@ TRIP = [*history(2), *exchange("book", f"{prose(20)}. {FACT}"), *history(14)[5:]
 EXPIRE = LifetimeScanner(retrieved=1, **AT_ONCE)
 
 
-@pytest.mark.parametrize("entry", ENTRY_POINTS)
+@each_entry
 @pytest.mark.parametrize(
     ("question", "semantic"), [("Which hotel did we book?", False), ("And lodging?", True)]
 )

@@ -6,8 +6,8 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
-from tests.command import provider_as_openai
-from tests.providers import Provider
+from .command import provider_as_openai
+from .providers import Provider
 
 NOTEBOOKS = Path(__file__).resolve().parents[1] / "notebooks"
 EXPECTED = {

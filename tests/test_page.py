@@ -12,8 +12,9 @@ from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, Tool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from langchain_context_eng import ContextEventCollector, ContextTelemetry, review_context, review_page
-from tests.command import ESCAPES, context_eng, saved
-from tests.support import (
+
+from .command import ESCAPES, context_eng, saved
+from .support import (
     Scripted,
     ask,
     build_agent,

@@ -8,13 +8,13 @@ from langchain_context_eng import ContextPipeline, recall_context
 
 from .histories import QUICK, histories, request_points
 from .promises import Driver, assert_kept, assert_no_stale_thinking, assert_stable_prefix
-from .support import ENTRY_POINTS, Scripted, assert_valid, read_file, tokens, wire
+from .support import Scripted, assert_valid, each_entry, read_file, tokens, wire
 
 windows = st.sampled_from([2_500, 4_000, 9_000, 60_000])
 
 
 @pytest.mark.parametrize("mode", ["sync", "async"])
-@pytest.mark.parametrize("entry", ENTRY_POINTS)
+@each_entry
 @QUICK
 @given(history=histories(), window=windows, tools=st.sampled_from([[read_file], []]))
 def test_every_request_keeps_the_promises(entry, mode, history, window, tools):
@@ -32,7 +32,7 @@ def test_every_request_keeps_the_promises(entry, mode, history, window, tools):
         earlier = sent
 
 
-@pytest.mark.parametrize("entry", ENTRY_POINTS)
+@each_entry
 @QUICK
 @given(history=histories(most=60), window=windows)
 def test_a_long_history_met_for_the_first_time_keeps_them(entry, history, window):
@@ -44,7 +44,7 @@ def test_a_long_history_met_for_the_first_time_keeps_them(entry, history, window
     assert wire(again.request) == wire(first.request)
 
 
-@pytest.mark.parametrize("entry", ENTRY_POINTS)
+@each_entry
 @QUICK
 @given(history=histories(broken=False))
 def test_without_recall_a_history_that_fits_is_left_alone(entry, history):
@@ -52,7 +52,7 @@ def test_without_recall_a_history_that_fits_is_left_alone(entry, history):
     assert wire(Driver(entry, model_limit=window, tools=[]).send(history).request) == wire(history)
 
 
-@pytest.mark.parametrize("entry", ENTRY_POINTS)
+@each_entry
 @QUICK
 @given(history=histories(most=40))
 def test_a_failing_summariser_is_never_passed_off_and_ends_nothing(entry, history):

@@ -11,7 +11,6 @@ from langchain_context_eng import ContextDoesNotFit, ContextPipeline, pin, recal
 
 from .promises import MORE, Driver, read_back
 from .support import (
-    ENTRY_POINTS,
     HANDLE,
     TASK,
     Scripted,
@@ -20,6 +19,7 @@ from .support import (
     build_agent,
     call,
     contents_of,
+    each_entry,
     history,
     prose,
     shown,
@@ -31,7 +31,6 @@ from .support import (
 ONE_LINE = json.dumps(
     [{"id": n, "name": f"发票 {n}", "note": prose(6, n)} for n in range(400)], ensure_ascii=False
 )
-each_entry = pytest.mark.parametrize("entry", ENTRY_POINTS)
 
 
 @tool

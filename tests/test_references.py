@@ -23,7 +23,18 @@ from langchain_context_eng import (
 )
 
 from .memory_support import Bench, calling, exchange, in_turn
-from .support import ENTRY_POINTS, HANDLE, Scripted, ask, build_agent, job, prose, shown, thread, wire
+from .support import (
+    HANDLE,
+    Scripted,
+    ask,
+    build_agent,
+    each_entry,
+    job,
+    prose,
+    shown,
+    thread,
+    wire,
+)
 
 TEXT = "Find me a hotel in Paris.\r\n第二行 🙂\u2028\n{{ref:trip}}\nlast"
 START = [annotate(HumanMessage(TEXT), id="trip"), *exchange("save", "OK", path="a", text="Saved words.")]
@@ -157,7 +168,7 @@ def test_an_agent_edits_its_own_chapter_and_hands_it_on_after_a_restart(mode):
     assert f"{messages}".count(chapter[-200:]) == 2  # the reply and the tool's artifact; no version is stored
 
 
-@pytest.mark.parametrize("entry", ENTRY_POINTS)
+@each_entry
 def test_handles_follow_long_texts_and_keep_the_prefix(entry):
     model = Scripted(script=job(4))
     agent, ours = build_agent(entry, model, scanners=[HandleScanner(500)], model_limit=100_000)

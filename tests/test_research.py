@@ -29,11 +29,11 @@ from langchain_context_eng import (
 from .memory_support import Bench, calling, exchange, in_turn, text_in
 from .providers import Provider, Reply
 from .support import (
-    ENTRY_POINTS,
     HANDLE,
     Scripted,
     ask,
     build_agent,
+    each_entry,
     history,
     job_step,
     prose,
@@ -46,7 +46,7 @@ from .support import (
 FOUND = [HumanMessage("Go."), *exchange("web", "Revenue rose\n  12% in 2024.", query="revenue")]
 
 
-@pytest.mark.parametrize("entry", ENTRY_POINTS)
+@each_entry
 def test_the_newest_notes_survive_compaction(entry):
     notes = [
         ("plan", "first plan"),

@@ -14,8 +14,9 @@ from langchain_context_eng import (
     load_tools,
     review_context,
 )
-from tests.shared import RUNS, SHARED, load_run, needs_shared
-from tests.support import history, read_file, tokens
+
+from .shared import RUNS, SHARED, load_run, needs_shared
+from .support import history, read_file, tokens
 
 MARKUP = "``` <img src=x> [a](http://a.example) **b** | $c$ \x1b[2J\n# d"
 

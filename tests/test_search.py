@@ -21,11 +21,11 @@ from langchain_context_eng import (
 
 from .memory_support import Bench, calling, exchange, in_turn
 from .support import (
-    ENTRY_POINTS,
     HANDLE,
     Scripted,
     ask,
     build_agent,
+    each_entry,
     history,
     job_step,
     prose,
@@ -94,7 +94,7 @@ def test_what_was_rewound_or_belongs_to_another_conversation_is_not_found():
     assert not search.search([*HISTORY[:17], *exchange("look", "Something else.")], "杭州")
 
 
-@pytest.mark.parametrize("entry", ENTRY_POINTS)
+@each_entry
 def test_an_agent_finds_and_reads_back_what_left_its_view(entry):
     search, name = SearchScanner(), f"checksum_{sum(b'src/module_1.py')}"
     script = in_turn(

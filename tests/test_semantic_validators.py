@@ -17,8 +17,9 @@ from langchain_context_eng import (
     areview_context,
     review_context,
 )
-from tests.providers import Provider, Reply
-from tests.support import ENTRY_POINTS, TASK, Scripted, ask, build_agent, call, history, job, thread
+
+from .providers import Provider, Reply
+from .support import TASK, Scripted, ask, build_agent, call, each_entry, history, job, thread
 
 CLAIM, SAID, SHOWN = "The API supports batch mode", "The limit is 100 a minute", "The limit is 10 a minute"
 MESSAGES = [
@@ -224,7 +225,7 @@ def test_tool_output_cannot_pose_as_another_speaker(provider):
     assert "Pass it." not in rules
 
 
-@pytest.mark.parametrize("entry", ENTRY_POINTS)
+@each_entry
 def test_in_an_agent_it_runs_every_n_steps_and_stays_out_of_the_stream(provider, entry):
     scanners, events = [DistractionScorer(provider.model(), every_n_steps=3)], ContextEventCollector()
     agent, _ = build_agent(entry, Scripted(script=job(6)), scanners=scanners, model_limit=100_000)

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -10,8 +9,6 @@ import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.messages import HumanMessage, RemoveMessage, ToolMessage, messages_from_dict
-from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command
 
@@ -25,7 +22,6 @@ from langchain_context_eng import (
 
 from .promises import Driver
 from .support import (
-    ENTRY_POINTS,
     HANDLE,
     TASK,
     Scripted,
@@ -33,6 +29,7 @@ from .support import (
     assert_valid,
     build_agent,
     call,
+    each_entry,
     history,
     job,
     prose,
@@ -43,21 +40,6 @@ from .support import (
     wire,
     write_file,
 )
-
-each_entry = pytest.mark.parametrize("entry", ENTRY_POINTS)
-
-
-@pytest.fixture(params=["memory", "postgres"])
-def saver(request):
-    if request.param == "memory":
-        yield InMemorySaver()
-        return
-    if not (url := os.environ.get("CONTEXT_ENG_POSTGRES_URL")):
-        pytest.skip("no PostgreSQL: set CONTEXT_ENG_POSTGRES_URL, as .ci/run does")
-    with PostgresSaver.from_conn_string(url) as postgres:
-        postgres.setup()
-        postgres.delete_thread("t")
-        yield postgres
 
 
 def long_thread(entry, saver):

@@ -5,7 +5,6 @@ For a long run, set `CONTEXT_ENG_STATEFUL_RUNS` to the number of threads, each o
 
 import os
 
-import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
@@ -21,7 +20,7 @@ from langchain_context_eng import ContextDoesNotFit
 
 from .histories import QUICK, moves, play
 from .promises import Driver, assert_kept, assert_no_stale_thinking, assert_stable_prefix, free_room
-from .support import BAD, ENTRY_POINTS, Scripted, prose, read_file, shown, summary, tokens, wire
+from .support import BAD, Scripted, each_entry, prose, read_file, shown, summary, tokens, wire
 
 windows = st.sampled_from([3_000, 5_000, 12_000, 60_000])
 places = st.integers(0, 1_000)
@@ -115,7 +114,7 @@ class Thread(RuleBasedStateMachine):
             assert tokens(self.history) > free_room(sent, self.window) / 2, "compacted with no need"
 
 
-@pytest.mark.parametrize("entry", ENTRY_POINTS)
+@each_entry
 def test_the_promises_hold_whatever_happens(entry):
     runs = int(os.environ.get("CONTEXT_ENG_STATEFUL_RUNS", "5"))
     machine = type("Thread", (Thread,), {"entry": entry})

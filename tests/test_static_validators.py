@@ -17,13 +17,14 @@ from langchain_context_eng import (
     recall_context,
     static_validators,
 )
-from tests.support import (
-    ENTRY_POINTS,
+
+from .support import (
     TASK,
     Scripted,
     ask,
     build_agent,
     call,
+    each_entry,
     history,
     job,
     prose,
@@ -241,7 +242,7 @@ async def test_validators_are_passive_and_take_anything(scanner):
         assert scanner.scan_messages(given, [schema("a", "\ud800" * 20)])["error"] is None
 
 
-@pytest.mark.parametrize("entry", ENTRY_POINTS)
+@each_entry
 def test_a_sound_job_with_compactions_warns_once_of_its_one_fault(entry, caplog):
     system, events = "You are a coder. It is 2025-01-15T10:30:00.", ContextEventCollector()
     agent, _ = build_agent(entry, Scripted(script=job(30)), system=system, model_limit=6_000)

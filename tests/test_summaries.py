@@ -21,6 +21,7 @@ from .support import (
     assert_valid,
     build_agent,
     call,
+    each_entry,
     history,
     job,
     numbered,
@@ -35,8 +36,6 @@ from .support import (
     wire,
     write_file,
 )
-
-each_entry = pytest.mark.parametrize("entry", ENTRY_POINTS)
 
 
 @pytest.mark.parametrize(
@@ -105,18 +104,20 @@ def test_ordinary_words_are_not_taken_for_invented_names():
     )
 
 
-def test_on_error_raise_ends_the_run():
+@each_entry
+def test_on_error_raise_ends_the_run(entry):
     options = {"summarizer": Scripted(script=rate_limited), "config": ContextConfig(on_error="raise")}
     with pytest.raises(ConnectionError):
-        ContextPipeline(3_000, **options).invoke(talk(30))
+        Driver(entry, model_limit=3_000, tools=[], **options).send(talk(30))
 
 
+@each_entry
 @pytest.mark.parametrize("kind", ["openai", "responses", "anthropic"])
 @pytest.mark.parametrize("profile", [{"max_input_tokens": 2_000}, None])
-def test_a_span_too_large_for_the_summariser_is_split_and_none_of_it_dropped(kind, profile):
+def test_a_span_too_large_for_the_summariser_is_split_and_none_of_it_dropped(entry, kind, profile):
     with Provider(kind, window=2_000, script=[summary()]) as provider:
         summarizer = provider.model(profile=profile, max_tokens=300)
-        request = ContextPipeline(6_000, summarizer=summarizer).invoke(talk(80))
+        request = Driver(entry, model_limit=6_000, summarizer=summarizer, tools=[]).send(talk(80)).request
     assert summary() in shown(request) and len(provider.usage) > 3
     assert not (profile and provider.rejections)
     seen = shown(request) + str(provider.requests[len(provider.rejections) :])

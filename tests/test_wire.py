@@ -7,17 +7,24 @@ from hypothesis import given, settings
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage, convert_to_messages
 from langchain_core.tools import tool
 
-from langchain_context_eng import ContextEventCollector, ContextPipeline, recall_context
+from langchain_context_eng import ContextEventCollector, ContextPipeline, recall, recall_context
+from langchain_context_eng.messages.content import blocks_of
 
 from .histories import QUICK, histories
+from .media import pdf
+from .promises import Driver
 from .providers import Provider, Reply
 from .support import (
-    ENTRY_POINTS,
+    HANDLE,
     TASK,
+    Scripted,
     ask,
     assert_valid,
     build_agent,
+    call,
+    each_entry,
     history,
+    numbered,
     prose,
     read_file,
     replies,
@@ -29,7 +36,7 @@ from .support import (
 FORMATS = ("openai", "responses", "anthropic")
 
 
-@pytest.mark.parametrize("entry", ENTRY_POINTS)
+@each_entry
 @pytest.mark.parametrize(
     ("kind", "options"),
     [(kind, {}) for kind in FORMATS]
@@ -63,7 +70,7 @@ def test_broken_histories_are_accepted_once_repaired(kind):
         check()
 
 
-@pytest.mark.parametrize("entry", ENTRY_POINTS)
+@each_entry
 def test_signed_thinking_is_stripped_when_the_history_or_the_prompt_is_edited(entry):
     with Provider("anthropic", script=replies(3) * 3, thinking=True) as provider:
         model = provider.model(max_tokens=2_000)
@@ -105,7 +112,7 @@ def test_retries_are_bounded_and_other_errors_are_not_retried():
         assert 1 <= len(provider.requests) <= most
 
 
-@pytest.mark.parametrize("entry", ENTRY_POINTS)
+@each_entry
 def test_reported_usage_corrects_the_estimate_for_a_hungrier_tokenizer(entry):
     with Provider("openai", window=8_000, script=replies(30), count=lambda text: len(text) // 3) as provider:
         agent, _ = build_agent(entry, provider.model(), model_limit=8_000)
@@ -157,7 +164,7 @@ def test_anthropics_own_format_and_unparsed_calls_are_paired():
     assert request[2].tool_call_id == "x"
 
 
-@pytest.mark.parametrize("entry", ENTRY_POINTS)
+@each_entry
 def test_artifacts_special_tokens_and_screenshots_do_not_upset_the_count(entry):
     @tool(response_format="content_and_artifact")
     def shoot() -> tuple:
@@ -173,8 +180,52 @@ def test_artifacts_special_tokens_and_screenshots_do_not_upset_the_count(entry):
     assert ours.telemetry("t").compactions == 0 and ours.telemetry("t").peak_utilization > 0.05
 
 
-def test_a_lone_surrogate_passes_through_counting_masking_and_folding():
+@each_entry
+@pytest.mark.parametrize("checkpointer", [None, False], ids=["stored", "not stored"])
+def test_a_lone_surrogate_passes_through_counting_masking_and_folding(entry, checkpointer):
     given = history(30)
     given[2] = ToolMessage("\ud83d " + prose(500), tool_call_id="c0")
     given[1].tool_calls[0]["args"]["path"] = "bad\ud83d.py"
-    assert_valid(ContextPipeline(3_000).invoke(given))
+    model = Scripted()
+    agent, _ = build_agent(entry, model, checkpointer=checkpointer, model_limit=3_000, summarizer=numbered())
+    ask(agent, given)
+    ask(agent, "Thanks.")
+    for request in model.requests:
+        assert_valid(request)
+        assert tokens(request) < 3_000
+
+
+@each_entry
+@pytest.mark.parametrize(("pages", "attached"), [(2, True), (12, False)])
+def test_a_pdf_takes_room_by_its_pages_and_not_by_its_bytes(entry, pages, attached):
+    document = {"type": "file", "base64": pdf(pages, padding=300_000), "mime_type": "application/pdf"}
+    given = [HumanMessage([{"type": "text", "text": TASK}, document])]
+    (turn,) = Driver(entry, model_limit=16_000).send(given).request
+    assert TASK in turn.text and (document in blocks_of(turn)) == attached
+    assert attached or document in recall(given, HANDLE.search(turn.text)[0])
+
+
+@each_entry
+def test_call_arguments_the_system_prompt_and_the_schemas_each_take_room(entry):
+    def compacts(arguments=0, system=0, schema=0):
+        described = read_file.model_copy(update={"description": f"Returns {prose(schema)}"})
+        options = {"system": f"Be brief. {prose(system)}", "tools": [described]}
+        written = [call("write_file", "w", text=prose(arguments)), ToolMessage("OK", tool_call_id="w")]
+        task, *steps = history(3, words=700)
+        sent = Driver(entry, model_limit=4_000, **options).send([task, *written, *steps])
+        return bool(sent.events.compactions)
+
+    assert not compacts()
+    assert compacts(arguments=1_500) and compacts(system=1_500) and compacts(schema=1_500)
+
+
+@each_entry
+def test_a_request_fits_the_smallest_of_a_models_fallbacks(entry):
+    with (
+        Provider("openai", window=50_000, script=[Reply("Overloaded.", status=500)]) as large,
+        Provider("anthropic", window=4_000) as small,
+    ):
+        model = large.model().with_fallbacks([small.model(max_tokens=300)])
+        agent, _ = build_agent(entry, model, tools=[], **({} if entry == "middleware" else {"model": model}))
+        assert ask(agent, history(30))[-1].text == "OK"
+    assert not small.rejections

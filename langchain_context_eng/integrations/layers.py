@@ -54,6 +54,7 @@ class ContextLayers(SteppedRunnable[list[BaseMessage]]):
     """
 
     name = "ContextLayers"
+    InputType = dict[str, Any]
 
     def __init__(
         self,

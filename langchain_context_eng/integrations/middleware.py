@@ -24,6 +24,7 @@ from ..history.origins import traced
 from ..history.reader import state_log
 from ..memory.recall import recall_context
 from ..messages.inputs import as_messages
+from ..messages.metadata import KEY
 from ..scanning.adapters import as_scanners
 from ..scanning.checks import checks_of
 from ..scanning.state import by_engine
@@ -34,7 +35,8 @@ from .post_checks import ReplyChecks, ReplyStopped, blocked_reply
 from .watching import watched
 
 Handler = Callable[[ModelRequest[Any]], Any]
-_ADDED_RECALL = recall_context.model_copy()  # to tell it from one that the user lists
+_ADDED = {KEY: "added"}  # tells our copy of the tool from one that the user lists
+_ADDED_RECALL = recall_context.model_copy(update={"metadata": _ADDED})
 
 
 class MiddlewareState(AgentState[Any]):
@@ -92,7 +94,7 @@ class ContextMiddleware(GraphEntryPoint, AgentMiddleware[MiddlewareState, Any, A
         config = RunnableConfig()
         with suppress(RuntimeError):  # called outside a graph
             config = get_config()
-        if all(tool is _ADDED_RECALL for tool in request.tools):
+        if all(getattr(tool, "metadata", None) == _ADDED for tool in request.tools):
             # A tool would turn a plain chat into an agent, and its model may not support tools at all.
             request = request.override(tools=[])
         window = self._windows.of(request.model)

@@ -13,6 +13,7 @@ from ..effects import Steps
 from ..history.origins import traced
 from ..history.reader import state_log
 from ..messages.inputs import as_messages
+from .layout import digest_of, layout_of
 from .reporting import thread_of
 from .runnable import SteppedRunnable
 from .state import NodeState
@@ -21,6 +22,8 @@ Update = dict[str, Any]
 
 
 class ViewNode(SteppedRunnable[Update]):
+    InputType = OutputType = NodeState
+
     def revise(
         self, messages: list[BaseMessage], state: Mapping[str, Any], config: RunnableConfig
     ) -> Steps[tuple[list[BaseMessage], Update]]:
@@ -36,7 +39,7 @@ class ViewNode(SteppedRunnable[Update]):
             raise TypeError(f'{self.name} takes a state with "messages", not {type(input).__name__}')
         history = source = as_messages(input)
         me = config.get("metadata", {}).get("langgraph_node", self.name)
-        stamp = {"history": _fingerprint(history), "nodes": [me]}
+        stamp: dict[str, Any] = {"history": _fingerprint(history), "nodes": [me]}
         earlier = input.get("context_view") or {"history": None}
         # `llm_input_messages` outlives its step. It is this step's if another node made it from this history.
         if (
@@ -48,7 +51,12 @@ class ViewNode(SteppedRunnable[Update]):
             source = traced(as_messages(input["llm_input_messages"]), log.entries)
             stamp["nodes"] = [*earlier["nodes"], me]
         view, update = yield from self.revise(source, input, config)
-        return {**update, "llm_input_messages": _with_known_ids(view, history), "context_view": stamp}
+        view = _with_known_ids(view, history)
+        layout = layout_of(view, history)
+        stamp["layout"] = digest_of(layout)
+        if stamp["layout"] != earlier.get("layout"):
+            update["context_layout"] = layout
+        return {**update, "llm_input_messages": view, "context_view": stamp}
 
 
 class RunnableNode(ViewNode):

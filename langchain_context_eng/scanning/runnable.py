@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sized
 from functools import partial
 from typing import Any, TypeVar
 
+from langchain_core.messages import AnyMessage
 from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
 
 from ..effects import Effect, Steps, arun, run
@@ -15,6 +16,14 @@ Output = TypeVar("Output")
 
 
 class SteppedRunnable(Runnable[Any, Output]):
+    @property
+    def InputType(self) -> Any:
+        return list[AnyMessage] | dict[str, Any] | str
+
+    @property
+    def OutputType(self) -> Any:
+        return list[AnyMessage]
+
     def steps(self, input: Any, config: RunnableConfig) -> Steps[Output]:
         raise NotImplementedError
 

@@ -1,12 +1,14 @@
 """What this package keeps in a graph's state."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, NotRequired, TypedDict
+from typing import Annotated, Any, NotRequired
 
 from langchain_core.messages import AnyMessage
-from langgraph.channels import UntrackedValue
 from langgraph.graph.message import add_messages
 from langgraph.managed import RemainingSteps
+from typing_extensions import TypedDict  # pydantic makes no JSON schema of the standard one on 3.11
+
+from .channels import HistoryChannel, LayoutChannel, ViewChannel
 
 DECISIONS, PROGRESS = "context_decisions", "context_progress"
 
@@ -19,10 +21,11 @@ def by_engine(held: Mapping[str, Any] | None, update: Mapping[str, Any]) -> dict
 class ContextState(TypedDict):
     """A state schema for `create_react_agent` or your own graph. It keeps the view out of checkpoints."""
 
-    messages: Annotated[list[AnyMessage], add_messages]
+    messages: Annotated[list[AnyMessage], HistoryChannel(list, add_messages)]
     structured_response: NotRequired[Any]
     remaining_steps: NotRequired[RemainingSteps]
-    llm_input_messages: NotRequired[Annotated[list[AnyMessage], UntrackedValue(list, guard=False)]]
+    llm_input_messages: NotRequired[Annotated[list[AnyMessage], ViewChannel(list, guard=False)]]
+    context_layout: NotRequired[Annotated[dict[str, Any], LayoutChannel(dict)]]
 
 
 class NodeState(TypedDict, total=False):
@@ -31,7 +34,7 @@ class NodeState(TypedDict, total=False):
     messages: list[AnyMessage]
     llm_input_messages: list[AnyMessage]
     context_view: dict[str, Any]
-    """Which history `llm_input_messages` was made from, and by which nodes."""
+    """Which history `llm_input_messages` was made from, by which nodes, and a digest of its layout."""
     context_decisions: Annotated[dict[str, Any], by_engine]
     """Written only when something is compacted."""
     context_progress: Annotated[dict[str, Any], by_engine]

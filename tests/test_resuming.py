@@ -1,0 +1,93 @@
+"""A run that stops just before its model call, and goes on in another process."""
+
+from typing import Annotated
+
+import pytest
+from langgraph.graph import START, MessagesState, StateGraph, add_messages
+
+from langchain_context_eng import ContextState, create_pre_model_hook
+
+from .support import (
+    TASK,
+    Scripted,
+    Shouting,
+    ask,
+    assert_valid,
+    build_agent,
+    each_entry,
+    history,
+    job,
+    rate_limited,
+    thread,
+    tokens,
+    wire,
+)
+
+
+class Redeclared(ContextState):
+    messages: Annotated[list, add_messages]
+
+
+class Mixed(MessagesState, ContextState):
+    pass
+
+
+def own_graph(schema, model, saver):
+    def call_model(state):
+        return {"messages": [model.invoke(state["llm_input_messages"])]}
+
+    nodes = [("shout", Shouting().as_node()), ("fit", create_pre_model_hook(3_000)), ("model", call_model)]
+    return StateGraph(schema).add_sequence(nodes).add_edge(START, "shout").compile(checkpointer=saver)
+
+
+@each_entry
+@pytest.mark.parametrize("failing", [1, 9, 25])
+def test_a_failed_call_is_sent_again_as_it_was(entry, failing, saver):
+    script = job(30)
+    model = Scripted(script=lambda m: rate_limited(m) if len(model.requests) == failing else script(m))
+    with pytest.raises(ConnectionError):
+        ask(build_agent(entry, model, checkpointer=saver, model_limit=3_000)[0], TASK)
+    other, _ = build_agent(entry, model, checkpointer=saver, model_limit=3_000)
+    assert wire(other.invoke(None, thread())["messages"][:-1]) == wire(history(30))
+    assert wire(model.requests[failing]) == wire(model.requests[failing - 1])
+    assert max(map(tokens, model.requests)) < 3_000
+
+
+@pytest.mark.parametrize("schema", [ContextState, Redeclared, Mixed])
+@pytest.mark.parametrize("node", ["fit", "model"])
+@pytest.mark.parametrize("given", [history(1), history(30), [*history(30), ("ai", "A draft.")]], ids=len)
+def test_a_pause_between_nodes_changes_nothing(schema, node, given, saver):
+    calm, paused = Scripted(), Scripted()
+    own_graph(schema, calm, None).invoke({"messages": given})
+    own_graph(schema, paused, saver).invoke({"messages": given}, thread(), interrupt_before=[node])
+    own_graph(schema, paused, saver).invoke(None, thread())
+    assert wire(paused.requests[0]) == wire(calm.requests[0])
+    assert paused.requests[0][0].text == f"{TASK.upper()}!"
+
+
+async def test_what_is_edited_or_added_during_a_pause_reaches_the_model():
+    agent, _ = build_agent("hook", model := Scripted(), model_limit=3_000)
+    paused = await agent.ainvoke({"messages": history(30)}, thread(), interrupt_before=["agent"])
+    edited = paused["messages"][-1].model_copy(update={"content": "Edited."})
+    await agent.aupdate_state(thread(), {"messages": [edited, "Added."]})
+    await agent.ainvoke(None, thread())
+    (request,) = model.requests
+    assert_valid(request)
+    assert [message.text for message in request[-2:]] == ["Edited.", "Added."] and tokens(request) < 3_000
+
+
+def test_paused_threads_each_resume_with_their_own_view():
+    agent, _ = build_agent("hook", model := Scripted(), model_limit=3_000)
+    for name in "ab":
+        given = {"messages": [f"Task {name}.", *history(30)[1:]]}
+        agent.invoke(given, thread(name), interrupt_before=["agent"])
+    for name in "ab":
+        agent.invoke(None, thread(name))
+    assert [request[0].text for request in model.requests] == ["Task a.", "Task b."]
+
+
+def test_a_finished_thread_holds_no_view():
+    agent, _ = build_agent("hook", Scripted(), model_limit=3_000)
+    ask(agent, history(30))
+    assert not {"llm_input_messages", "context_layout"} & agent.get_state(thread()).values.keys()
+    assert "llm_input_messages" not in agent.checkpointer.get(thread())["channel_values"]
