@@ -2,12 +2,13 @@
 
 import asyncio
 import logging
+import re
 import subprocess
 import sys
 
 import pytest
 from langchain.agents import create_agent
-from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
+from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_core.prompts import ChatPromptTemplate, MessagesPlaceholder
 from langchain_core.runnables import RunnableLambda
 from langgraph.checkpoint.memory import InMemorySaver
@@ -35,9 +36,11 @@ from .support import (
     ask,
     assert_valid,
     build_agent,
+    call,
     each_entry,
     history,
     job,
+    prose,
     read_file,
     shown,
     thread,
@@ -278,3 +281,23 @@ ContextPipeline(9_000, summarizer="openai:gpt-4o-mini").invoke("Hi")
 assert not {"openai", "anthropic", "tiktoken"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_a_long_list_of_changed_files_does_not_have_the_digest_rewritten_again_and_again():
+    given = [HumanMessage(TASK)]
+    for n in range(1_000):
+        result = ToolMessage(prose(120, n), tool_call_id=f"w{n}")
+        given += [call("write_file", f"w{n}", path=f"out/part_{n}.py"), result]
+    pipeline = ContextPipeline(128_000, tools=[recall_context], scanners=[])
+    pipeline.invoke(given[:-200])
+    before = pipeline.telemetry().compactions
+    for length in range(len(given) - 198, len(given) + 1, 2):
+        pipeline.invoke(given[:length])
+    assert pipeline.telemetry().compactions - before <= 3
+
+
+def test_the_digest_lists_ids_under_their_call_and_no_amounts_without_a_label():
+    product = ToolMessage(f'{{"item": 4153505238, "price": 158.67}} {prose(900)}', tool_call_id="p")
+    task, *steps = history(12)
+    text = shown(ContextPipeline(3_000).invoke([task, call("get_product", "p", id="P-77"), product, *steps]))
+    assert re.search(r"- get_product P-77 \(h\d+\): 4153505238\n", text) and "158.67" not in text

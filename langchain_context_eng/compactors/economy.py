@@ -94,6 +94,7 @@ class _Trade:
         folded, digest = sum(map(self._sizes.__getitem__, going)), view.tokens_by_kind["record"]
         room = min(self.digest, digest + folded // 4)
         plan = partial(self._fold, masks, cut, room)
+        room = max(room, digest)  # a long list of changed files runs over, and will again
         if not going or folded + digest - room + total_gain(masks) < self.least_freed:
             return 0, plan
         residue, first = folded - total_gain(inside), min(*going, view.folded or cut)

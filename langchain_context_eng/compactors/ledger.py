@@ -8,6 +8,7 @@ from operator import itemgetter
 
 from ..history.entry import Entry
 from ..history.log import Log
+from ..history.markers import source_of
 from ..history.pages import INDEX_HANDLE, RECALL_TOOL
 from ..history.quoting import brief
 from ..history.steps import Step
@@ -123,5 +124,4 @@ def _names(
                 break
             by_source.setdefault(entry, []).append(name)
     for entry in sorted(by_source, key=lambda entry: -entry.index):
-        source = brief(entry.call.name, 64) if entry.call else entry.kind
-        yield f"- {source} ({entry.handle}): {' '.join(by_source[entry])}"
+        yield f"- {source_of(entry) or entry.kind} ({entry.handle}): {' '.join(by_source[entry])}"

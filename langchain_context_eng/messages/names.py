@@ -10,8 +10,10 @@ from .content import as_bytes
 _NAME_BYTES = frozenset((string.ascii_letters + string.digits + "_./#@-").encode())
 _SPACE_OUT = bytes(byte if byte in _NAME_BYTES else 32 for byte in range(256))
 # A word counts if it holds a digit, an underscore, a slash, an inner dot or an inner capital.
+# An amount does not: apart from its label it would mislead.
 _NAME = re.compile(
-    r" [.@-]*+(?=[A-Z#]*+[a-z]*+(?:-[a-z]++)*+(?:[\d_/]|(?<=[a-z])[A-Z]|[.@]\w|-[A-Z]*+\d))"
+    r" [.@-]*+(?!\d++\.\d\d?[^\w ]*+ )"
+    r"(?=[A-Z#]*+[a-z]*+(?:-[a-z]++)*+(?:[\d_/]|(?<=[a-z])[A-Z]|[.@]\w|-[A-Z]*+\d))"
     r"([^ ]{4,160}\w)(?=[^\w ]*+ )"
 )
 _LINK = re.compile(r"https?://[\w./#@%?=&:~+-]{3,200}[\w/]", re.ASCII)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from langchain_core.runnables import RunnableConfig
@@ -22,6 +23,7 @@ _LONGEST = 2_000
 _LONGEST_REST = 8
 _LONGEST_SMALL_TALK = 200
 _SPAN_TO_WRITE_AHEAD = 30_000
+_AMOUNT = re.compile(r"\d\.\d")
 
 
 def anchor(
@@ -120,5 +122,6 @@ def _deserves_summary(
 
 def _is_small_talk(span: Sequence[Step]) -> bool:
     return not any(
-        step.head.calls or len(step.head.text) > _LONGEST_SMALL_TALK or step.head.names for step in span
+        head.calls or len(head.text) > _LONGEST_SMALL_TALK or head.names or _AMOUNT.search(head.text)
+        for head in (step.head for step in span)
     )

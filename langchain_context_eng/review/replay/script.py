@@ -30,7 +30,7 @@ class Step:
     reply: AIMessage
     results: dict[str, ToolMessage] = field(default_factory=dict)
     unseen: list[str] = field(default_factory=list)
-    """The wording of what arrived since the reply before."""
+    """The wording of what the model has yet to be shown."""
     sources: dict[str, list[str]] = field(default_factory=dict)
     """The wording of earlier messages, each with what the reply's calls quote from it."""
 
@@ -115,8 +115,9 @@ def _trace_quotations(steps: Sequence[Step]) -> None:
     replies_at = []
     results: list[BaseMessage] = []
     for step in steps:
-        step.unseen = [wording_of(message) for message in (*results, *step.said)]
-        texts += [*step.unseen, wording_of(step.reply)]
+        # Results that the user interrupted went to the model in a request that the recording lacks.
+        step.unseen = list(map(wording_of, step.said or results))
+        texts += map(wording_of, (*results, *step.said, step.reply))
         replies_at.append(len(texts) - 1)
         results = list(step.results.values())
     log = "\n".join(texts)  # no quotation holds a line break
