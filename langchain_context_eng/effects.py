@@ -10,7 +10,7 @@ import asyncio
 import contextvars
 import inspect
 import threading
-from collections.abc import Callable, Generator
+from collections.abc import Awaitable, Callable, Generator
 from concurrent.futures import Future, wait
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias, TypeVar
@@ -46,34 +46,15 @@ def computed(call: Callable[[], T], *, slow: bool) -> Steps[T]:
 
 
 def run(steps: Steps[T]) -> T:
-    resume: Callable[[Any], Effect] = steps.send
-    outcome: Any = None
-    while True:
-        try:
-            effect = resume(outcome)
-        except StopIteration as finished:
-            return finished.value  # type: ignore[no-any-return]
-        try:
-            resume, outcome = steps.send, _perform(effect)
-        except BaseException as error:
-            resume, outcome = steps.throw, error
+    try:
+        _drive(steps, _perform_now).send(None)
+    except StopIteration as finished:
+        return finished.value  # type: ignore[no-any-return]
+    raise AssertionError("_perform_now never suspends")
 
 
 async def arun(steps: Steps[T]) -> T:
-    resume: Callable[[Any], Effect] = steps.send
-    outcome: Any = None
-    while True:
-        try:
-            effect = resume(outcome)
-        except StopIteration as finished:
-            return finished.value  # type: ignore[no-any-return]
-        try:
-            resume, outcome = steps.send, (effect.acall or effect.call)()
-            if inspect.isawaitable(outcome):
-                async with asyncio.timeout(effect.timeout):
-                    outcome = await outcome
-        except BaseException as error:
-            resume, outcome = steps.throw, error
+    return await _drive(steps, _perform_on_the_loop)
 
 
 def in_background(call: Callable[[], T]) -> Future[T]:
@@ -88,6 +69,32 @@ def in_background(call: Callable[[], T]) -> Future[T]:
 
     threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
     return future
+
+
+async def _drive(steps: Steps[T], perform: Callable[[Effect], Awaitable[Any]]) -> T:
+    resume: Callable[[Any], Effect] = steps.send
+    outcome: Any = None
+    while True:
+        try:
+            effect = resume(outcome)
+        except StopIteration as finished:
+            return finished.value  # type: ignore[no-any-return]
+        try:
+            resume, outcome = steps.send, await perform(effect)
+        except BaseException as error:
+            resume, outcome = steps.throw, error
+
+
+async def _perform_on_the_loop(effect: Effect) -> Any:
+    outcome = (effect.acall or effect.call)()
+    if not inspect.isawaitable(outcome):
+        return outcome
+    async with asyncio.timeout(effect.timeout):
+        return await outcome
+
+
+async def _perform_now(effect: Effect) -> Any:
+    return _perform(effect)
 
 
 def _perform(effect: Effect) -> Any:

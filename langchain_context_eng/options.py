@@ -24,9 +24,15 @@ def optional_whole_number(name: str, value: int | None) -> int | None:
 def number(name: str, value: float, *, most: float = math.inf) -> float:
     if isinstance(value, bool) or not isinstance(value, int | float):
         raise TypeError(f"{name} must be a number, not {value!r}")
-    if not 0 <= value <= most:
-        bounds = "0 or more" if most == math.inf else f"between 0 and {most}"
+    if not 0 <= value <= most or value == math.inf:
+        bounds = "finite, and 0 or more" if most == math.inf else f"between 0 and {most}"
         raise ValueError(f"{name} must be {bounds}, not {value}")
+    return value
+
+
+def positive(name: str, value: float, *, most: float = math.inf) -> float:
+    if not number(name, value, most=most):
+        raise ValueError(f"{name} must be more than 0")
     return value
 
 
@@ -40,8 +46,10 @@ def one_of(name: str, value: T, choices: Collection[T]) -> T:
     return value
 
 
-def strings(name: str, values: Iterable[str]) -> tuple[str, ...]:
+def strings(name: str, values: Iterable[str], *, least: int = 0) -> tuple[str, ...]:
     items = tuple(values) if isinstance(values, Iterable) and not isinstance(values, str) else None
     if items is None or not all(isinstance(item, str) and item for item in items):
         raise TypeError(f"{name} must be a list of non-empty strings, not {values!r}")
+    if len(items) < least:
+        raise ValueError(f"{name} must hold at least {least}, not {len(items)}")
     return items

@@ -52,14 +52,10 @@ class ContextConfig:
         options.number("cost_per_million_input", self.cost_per_million_input)
         options.one_of("conversation", self.conversation, ("auto", "factual", "small_talk"))
         options.one_of("on_error", self.on_error, ("ignore", "raise"))
-        options.fraction("squeeze_threshold", self.squeeze_threshold)
-        options.number("summary_timeout", self.summary_timeout)
-        object.__setattr__(
-            self, "summary_sections", options.strings("summary_sections", self.summary_sections)
-        )
-        for name in ("squeeze_threshold", "summary_timeout", "summary_sections"):
-            if not getattr(self, name):
-                raise ValueError(f"{name} cannot be {getattr(self, name)!r}")
+        options.positive("squeeze_threshold", self.squeeze_threshold, most=1)
+        options.positive("summary_timeout", self.summary_timeout)
+        sections = options.strings("summary_sections", self.summary_sections, least=1)
+        object.__setattr__(self, "summary_sections", sections)
         for name in ("enable_observation_masking", "background_summaries"):
             options.one_of(name, getattr(self, name), (True, False))
         if self.reply_tokens is not None:

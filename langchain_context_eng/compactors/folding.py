@@ -57,6 +57,16 @@ def fold(
     )
 
 
+def fold_before(view: View, wanted: int, room: int, *, recall: bool, user_turns_too: bool) -> View:
+    """Cuts at `wanted` or the next place that allows it. Results not yet seen stay, even before the cut."""
+    steps = view.log.steps
+    cut = next((number for number in range(wanted, len(steps)) if steps[number].opens), view.settled)
+    unseen = [number for number in range(view.settled, cut) if steps[number].head.kind != "user"]
+    return fold(
+        view, cut, room, recall=recall, keep=unseen, dropped=min(wanted, cut) if user_turns_too else 0
+    )
+
+
 def is_pinned(view: View, step: Step) -> bool:
     return any(entry.tags and view.log.is_pinned(entry) for entry in step.entries)
 

@@ -16,7 +16,7 @@ from ..messages.files import main_argument
 from ..printing import printable
 from ..tokens.counter import TokenCounter
 from .names import STEPS_WEIGHED, name_uses, shown_names, within
-from .worth import has_failed, paths_in
+from .worth import paths_in
 
 READ_SHARE = 0.12
 CALLS_SHARE = 0.15
@@ -66,7 +66,7 @@ def _files(log: Log, cut: int) -> tuple[dict[str, Step], dict[str, Step]]:
     done, changed, read = log.memory.get("files", (0, {}, {}))
     done, changed, read = (done, dict(changed), dict(read)) if done <= cut else (0, {}, {})
     for step in log.steps[done:cut]:
-        if paths_in(step) and not all(map(has_failed, step.entries[1:])):
+        if paths_in(step) and not all(result.failed for result in step.entries[1:]):
             for path, changes in paths_in(step).items():
                 read.pop(path, None)
                 if changes:
@@ -92,7 +92,7 @@ def _calls(steps: Sequence[Step], room: float) -> list[str]:
     scores: dict[str, float] = {}
     for age, step in enumerate(reversed(steps)):
         for result in step.entries[:0:-1]:
-            if result.call and (not paths_in(step) or has_failed(result)):
+            if result.call and (not paths_in(step) or result.failed):
                 if (call := step.head.facts.get(("line", result.call.id))) is None:
                     call = f"{brief(result.call.name, 64)} {brief(main_argument(result.call), _CALL_LINE)}"
                     step.head.facts["line", result.call.id] = call
@@ -101,7 +101,7 @@ def _calls(steps: Sequence[Step], room: float) -> list[str]:
     results = {}
     for call in sorted(scores, key=scores.__getitem__, reverse=True):
         result = latest[call]
-        results[f"- {call} -> {'failed' if has_failed(result) else 'returned'} ({result.handle})"] = result
+        results[f"- {call} -> {'failed' if result.failed else 'returned'} ({result.handle})"] = result
     return sorted(within(results, room * 0.85), key=lambda line: -results[line].index)
 
 

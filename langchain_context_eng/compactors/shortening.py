@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from ..history.cuts import Cut
 from ..history.entry import Entry
 from ..history.view import View
-from .folding import DIGEST_FRAME, first_and_newest_turns, fold, is_pinned
+from .folding import DIGEST_FRAME, first_and_newest_turns, fold_before, is_pinned
 from .masking import smaller_only
 
 _LONG_TURN, SHORTENED_TURN = 600, 150
@@ -69,12 +69,5 @@ def shorten_user_turns(view: View, room: int, target: int, *, recall: bool) -> V
 def _drop_oldest(view: View, turns: Sequence[tuple[int, Entry]], room: int, recall: bool) -> View:
     for number, turn in reversed(turns):
         if (room := room - view.form(turn).tokens) < 0:
-            dropped = number + 1
-            break
-    else:
-        return view
-    steps = view.log.steps
-    cut = next((number for number in range(dropped, len(steps)) if steps[number].opens), view.settled)
-    # The newest results outlast old user turns, even those that came after them.
-    unseen = [number for number in range(view.settled, cut) if steps[number].head.kind != "user"]
-    return fold(view, cut, DIGEST_FRAME, recall=recall, keep=unseen, dropped=min(dropped, cut))
+            return fold_before(view, number + 1, DIGEST_FRAME, recall=recall, user_turns_too=True)
+    return view

@@ -100,17 +100,13 @@ def paths_in(step: Step) -> dict[str, bool]:
     return paths
 
 
-def has_failed(result: Entry) -> bool:
-    return vars(result.message).get("status") == "error"
-
-
 def _successor(entry: Entry, later: dict[object, str]) -> str:
     """The handle of a later result that repeats this one, or reads the same file in the same way."""
     if entry.call is None or not entry.text:
         return ""
     if entry.signs is None:
         entry.signs = [entry.text] if isinstance(entry.message.content, str) else []
-        if paths_of(entry.call) and not changes_files(entry.call) and not has_failed(entry):
+        if paths_of(entry.call) and not changes_files(entry.call) and not entry.failed:
             entry.signs.append((entry.call.name, as_json(entry.call.args)))
     handles = [later.setdefault(sign, entry.address) for sign in entry.signs]
     return next((each.partition(".")[0] for each in handles if each != entry.address), "")

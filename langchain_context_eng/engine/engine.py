@@ -8,6 +8,7 @@ from typing import Any
 
 from .. import options
 from ..compactors.config import ContextConfig, ContextStrategy
+from ..compactors.summary.background import Drafts
 from ..compactors.summary.writer import Summarizer, SummarizerLike
 from ..memo import Memo
 from ..scanning.adapters import as_scanners
@@ -38,6 +39,9 @@ class Engine:
         self.scanners = static_validators() if scanners is None else as_scanners("scanners", scanners)
         self.config = config or ContextConfig()
         self.summarizer = None if summarizer is None else Summarizer(summarizer, self.config)
+        self.drafts = (
+            Drafts(self.summarizer) if self.summarizer and self.config.background_summaries else None
+        )
         self.model_limit = options.optional_whole_number("model_limit", model_limit)
         self.counter = as_counter(counter)
         self.page_scale = DEFAULT_COUNTER.text(_SAMPLE) / max(1, self.counter.text(_SAMPLE))
@@ -47,8 +51,7 @@ class Engine:
             ("CE004", "CE101") if self.config.strategy != ContextStrategy.NONE else ("CE004",)
         )
         self.past = PastRequests()
-        self.last_requests: Memo[Request] = Memo(8_000_000)
-        """Weighed in tokens."""
+        self.last_requests: Memo[Request] = Memo(40_000_000)
         self.telemetries: Memo[ContextTelemetry] = Memo(10_000)
 
     def telemetry(self, thread_id: object = None) -> ContextTelemetry:

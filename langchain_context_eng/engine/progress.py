@@ -14,6 +14,7 @@ from ..history.log import Log
 from ..history.view import View
 from ..memory.recall import PAGE_TOKENS
 from ..messages.content import attachments_of
+from ..messages.replies import usage_of
 from ..tokens.calibration import Calibration
 from ..tokens.tools import ToolSet
 from .room import Room
@@ -91,7 +92,7 @@ class Progress:
         if not log.counter.approximate or not log.points or log.chain == self.chain:
             return
         point, known, window = log.points[-1], self.calibration, room.window
-        reported = (vars(point.reply.message).get("usage_metadata") or {}).get("input_tokens")
+        reported = usage_of(point.reply.message).get("input_tokens")
         # Blocks from server-side tools mean that the report adds up several requests.
         if not reported or attachments_of(point.reply.message):
             return

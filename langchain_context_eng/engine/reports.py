@@ -11,20 +11,20 @@ from ..validators.static.faults import finding_for
 _REPAIR = "Repair"
 
 
-def repair_report(log: Log, reported: int) -> Report | None:
-    """For the faults among the messages after the first `reported`."""
-    if reported > len(log.messages):
-        reported = 0  # the history was cut short, so positions have moved
-    findings = [finding_for(fault, log, _REPAIR) for fault in log.faults if fault.position >= reported]
+def repair_report(log: Log, reported: int, *, sent: bool) -> Report | None:
+    """For the faults after the first `reported` messages. `sent` is whether the model gets the repairs."""
+    findings = [finding_for(fault, log, _REPAIR) for fault in log.faults_after(reported)]
     if not findings:
         return None
-    for finding in findings:
+    for finding in findings if sent else ():
         finding.severity = "warning"  # the request is valid now
-    message = f"Repaired in the request: {findings[0].message}"
+    message = f"{'Repaired in the request' if sent else 'Found in the history'}: {findings[0].message}"
     listed = [finding.to_dict() for finding in findings]
     return Report(
         ContextCheckEvent("warning", _REPAIR, score=1, passed=False, metadata={"repairs": len(findings)}),
-        ContextCheckViolation(_REPAIR, "pre", "active", "static", 1, message, findings=listed),
+        ContextCheckViolation(
+            _REPAIR, "pre", "active" if sent else "passive", "static", 1, message, findings=listed
+        ),
         findings,
     )
 

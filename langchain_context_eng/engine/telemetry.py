@@ -8,6 +8,7 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 
+from ..messages.replies import usage_of
 from ..scanning.state import PROGRESS
 
 
@@ -52,7 +53,7 @@ class ContextTelemetry:
         return cls(**engines[name]["telemetry"])
 
     def add_usage(self, reply: BaseMessage) -> None:
-        usage = vars(reply).get("usage_metadata") or {}
+        usage = usage_of(reply)
         self.input_tokens += usage.get("input_tokens", 0)
         # OpenAI's service tiers put their name before the key.
         details = usage.get("input_token_details") or {}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from time import perf_counter
 from typing import Any
@@ -15,25 +15,19 @@ from ..compactors.policy import COMPACT_TOOL, Limits, compact
 from ..compactors.summary.anchoring import anchor, prepare_ahead, with_room_for_summary
 from ..effects import Steps, computed
 from ..errors import ContextBlocked, ContextDoesNotFit
-from ..history.decisions import NO_DECISIONS, Decisions, Fold
-from ..history.log import Log
-from ..history.origins import traced
-from ..history.reader import borrowing_log, reading_log
-from ..history.thinking import extends, without_stale_thinking
+from ..history.decisions import Fold
+from ..history.thinking import without_stale_thinking
 from ..history.view import View
 from ..scanning.reporting import Report, thread_of
 from ..scanning.request import Request
-from ..scanning.state import DECISIONS, PROGRESS
 from ..scanning.verdicts import compaction_report
 from ..tokens.tools import read_tools
 from . import accounting
+from .continuity import Continuity
 from .engine import Engine
-from .progress import Progress
 from .reports import repair_report, summary_report
 from .room import Room
-from .stateless import catch_up
 
-_QUICK_REQUESTS = 20
 _QUICK_COMPACTION = 60_000  # tokens in the view; more than this is compacted off the event loop
 
 
@@ -53,47 +47,22 @@ class Turn:
         toolset = read_tools(tools, engine.counter)
         self.room = Room(window, reply_limit, toolset, engine.counter, engine.config, bool(engine.summarizer))
         self._reports: list[Report] = []
-        self._stored: Mapping[str, Any] | None = None
-        self._stateless: list[tuple[Hashable, View]] = []
-        """Views whose decisions this process must remember, each with its owner."""
+        self._continuity = Continuity(engine, self.thread)
         self._summarised: Fold | None = None
         """The last fold that the summariser was offered."""
-        self._missed: tuple[View, Progress, int] | None = None
-        """The view as last known, and the first of its log's points that this process did not see."""
-        self._kept: Decisions | None = None
-        """The decisions about the history itself, once a check has rewritten it into another."""
 
     def open(self, messages: list[BaseMessage], state: Mapping[str, Any] | None) -> Steps[None]:
         """Reads the history and applies the decisions so far, which are worked out if none are stored."""
-        engine, owner = self.engine, (self.engine.name, self.thread)
-        progress = ((state or {}).get(PROGRESS) or {}).get(engine.name)
-        self._stored = ((state or {}).get(DECISIONS) or {}).get(engine.name)
-        log, self._give_back = yield from borrowing_log(
-            messages, engine.counter, owner, in_graph=bool(progress)
-        )
-        self.history = log
-        if not log.messages:
-            raise ValueError("messages is empty, and a model needs at least one")
-        chains = (log.chain, log.points[-1].chain if log.points else None)
-        recent = map(engine.last_requests.pop, map(self._conversation, chains))
-        self.previous = next(filter(None, recent), None)
-        earlier = self.previous.view if self.previous else None
-        if not progress:
-            # A chain, a new thread, or a graph without a checkpointer whose caller keeps the history.
-            self.progress = self._recollect(log, owner, earlier)
-            return
-        self.progress = Progress.from_data(progress)
-        decisions = earlier.decisions if earlier else NO_DECISIONS
-        if self._stored != decisions.data:
-            decisions = Decisions.from_data(self._stored) if self._stored else NO_DECISIONS
-        self._resume(log, owner, decisions, self.progress, earlier)
+        self.view = yield from self._continuity.resume(messages, state or {}, self.room)
+        self.history, self.progress = self._continuity.history, self._continuity.progress
+        self._summarised = self.view.decisions.fold
 
-    def prepare(self) -> Steps[None]:
+    def prepare(self, *, repairs_are_sent: bool = True) -> Steps[None]:
         """Runs the pre checks, then compacts. Leaves the request in `view`."""
         progress = self.progress
         if progress.was_answered_in(self.history) and not progress.usage_counted:
             progress.telemetry.add_usage(self.history.points[-1].reply.message)
-        if report := repair_report(self.history, progress.history_entries):
+        if report := repair_report(self.history, progress.history_entries, sent=repairs_are_sent):
             self._reports.append(report)
         try:
             yield from self._check()
@@ -128,12 +97,12 @@ class Turn:
 
     @property
     def request(self) -> Request:
-        return Request(self.view, self.room.tools, self.room.window, self.config, self.previous)
+        return Request(self.view, self.room.tools, self.room.window, self.config, self._continuity.previous)
 
     def compact(self, cause: str = "", **demands: Any) -> Steps[None]:
         """`demands` override fields of `limits`."""
         engine, before, started = self.engine, self.view, perf_counter()
-        yield from self._catch_up()
+        self.view = yield from self._continuity.caught_up(self.view, self.room)
         self.progress.calibrate(self.history, self.room)
         limits = self.limits._replace(**demands) if demands else self.limits
         slow = self.view.tokens > max(_QUICK_COMPACTION, limits.ceiling or 0) or limits.now
@@ -147,16 +116,14 @@ class Turn:
             window = self.room.window or self.progress.calibration.real(limits.ceiling + self.room.overhead)
             raise self.room.refusal(view, self.progress.calibration, window)
         view = yield from self._summarise(view, limits)
-        if view.log.signed and not self._signatures_hold(view):
+        if view.log.signed and not self._continuity.signatures_hold(view, self.room):
             view = without_stale_thinking(view)
         if reason:
             accounting.count_compaction(self.progress, before, view, self.room)
-            sizes = (each.tokens + self.room.tools.tokens for each in (before, view))
+            was, now = (each.tokens + self.room.tools.tokens for each in (before, view))
             done = {"reason": cause or reason, "cut": len(view.decisions.cuts), "folded_steps": view.folded}
             milliseconds = 1000 * (perf_counter() - started)
-            self._reports.append(
-                compaction_report("Compaction", next(sizes), next(sizes), milliseconds, done)
-            )
+            self._reports.append(compaction_report("Compaction", was, now, milliseconds, done))
         self.view = view
 
     def publish(self, reports: Sequence[Report] = ()) -> Steps[None]:
@@ -169,49 +136,11 @@ class Turn:
 
     def close(self) -> dict[str, Any]:
         """Remembers the request as sent, and returns what a graph should store of it."""
-        engine, sent = self.engine, Request(self.view, self.room.tools, self.room.window)
-        weight = self.view.log.tokens + 400 * (len(self.view.log.entries) + 4)
-        engine.last_requests.put(self._conversation(self.history.chain), sent, weight)
-        for owner, view in self._stateless:
-            latest = self.view if view.log is self.view.log else view
-            engine.past.remember(owner, latest.log, latest.decisions, self.progress)
+        self._continuity.remember(self.view, self.room)
         return self.update()
 
     def update(self) -> dict[str, Any]:
-        engine = self.engine
-        self._give_back()
-        engine.telemetries.put(self.thread, self.progress.telemetry)
-        update = {PROGRESS: {engine.name: self.progress.data}}
-        decisions = (self._kept or self.view.decisions).data
-        if decisions != (self._stored or NO_DECISIONS.data):
-            update[DECISIONS] = {engine.name: decisions}
-        return update
-
-    def _conversation(self, chain: str | None) -> Hashable:
-        return chain if self.thread is None else (self.thread,)
-
-    def _recollect(self, log: Log, owner: Hashable, earlier: View | None) -> Progress:
-        decisions, progress, start = self.engine.past.latest(owner, log)
-        self._resume(log, owner, decisions, progress, earlier)
-        self._missed = self.view, progress, start
-        return progress
-
-    def _resume(
-        self, log: Log, owner: Hashable, decisions: Decisions, progress: Progress, earlier: View | None
-    ) -> None:
-        decisions = decisions.valid_for(log)
-        if (decisions.cuts or decisions.fold) and progress.is_outdated(log, self.room):
-            decisions = decisions.relaxed(log)
-        self.view, self._summarised = View(log, decisions, earlier), decisions.fold
-        self._stateless.append((owner, self.view))
-
-    def _catch_up(self) -> Steps[None]:
-        """Makes the decisions of requests that this process did not see, unless a check has made its own."""
-        if self._missed and self._missed[0] is self.view and self._missed[2] < len(self.view.log.points):
-            view, progress, start = self._missed
-            work = partial(catch_up, view.log, view.decisions, progress, start, self.room)
-            decisions = yield from computed(work, slow=len(view.log.points) - start > _QUICK_REQUESTS)
-            self.view = View(view.log, decisions, view)
+        return self._continuity.hand_on(self.view)
 
     def _check(self) -> Steps[None]:
         request, number = self.request, len(self.history.points)
@@ -226,48 +155,23 @@ class Turn:
                 if report.event.event_type == "compaction":
                     accounting.count_compaction(self.progress, self.view, view, self.room)
                 self.view = view
-            elif result["rewritten_messages"] is not None:
-                yield from self._start_over(result["rewritten_messages"], place)
+            elif (rewritten := result["rewritten_messages"]) is not None:
+                self.view = yield from self._continuity.start_over(self.view, rewritten, place, self.room)
+                self._summarised = self.view.decisions.fold
             request.view = self.view
 
-    def _start_over(self, rewritten: list[BaseMessage], place: int) -> Steps[None]:
-        """No decision can describe an arbitrary rewrite, so its result is a history of its own."""
-        self._kept = self._kept or self.view.decisions
-        self._stateless = [(o, self.view if v.log is self.view.log else v) for o, v in self._stateless]
-        owner = (self.engine.name, self.thread, place)
-        log = yield from reading_log(traced(rewritten, self.view.entries), self.engine.counter, owner)
-        if not log.messages:
-            raise ValueError(f"scanners[{place}] rewrote the request into no messages at all")
-        self._recollect(log, owner, None)
-
     def _summarise(self, view: View, limits: Limits) -> Steps[View]:
-        summarizer, fold = self.engine.summarizer, view.decisions.fold
+        summarizer, drafts, fold = self.engine.summarizer, self.engine.drafts, view.decisions.fold
         if not summarizer or self.engine.config.strategy != ContextStrategy.PROGRESSIVE:
             return view
         if fold and fold != self._summarised:
             started = perf_counter()
-            view, outcome = yield from anchor(view, summarizer, limits, self.config)
+            view, outcome = yield from anchor(view, summarizer, limits, self.config, drafts)
             self._summarised = view.decisions.fold
             if outcome:
                 spent = outcome.input_tokens, outcome.output_tokens
                 accounting.count_summary(self.progress, self.room, *spent, failed=bool(outcome.error))
                 self._reports.append(summary_report(outcome, 1000 * (perf_counter() - started)))
-        if summarizer.config.background_summaries:
-            prepare_ahead(view, summarizer, limits, self.config)
+        if drafts:
+            prepare_ahead(view, summarizer, limits, self.config, drafts)
         return view
-
-    def _signatures_hold(self, view: View) -> bool:
-        """Signed thinking stays only where the request extends the one that it was made under."""
-        known = self.progress.is_extended_by(view, self.history, self.room.tools)
-        if known is False or any(
-            step.head.signed and step.head.address in view.decisions.cuts
-            for step in view.log.steps[view.settled :]
-        ):
-            return False
-        if known:
-            return True
-        # With no record of that request, the thinking stays if there is no sign of an edit by anyone.
-        edited = (self.previous and not extends(view, self.previous.view)) or self.engine.past.sent_otherwise(
-            (self.engine.name, self.thread), self.history
-        )
-        return view.is_verbatim and not self._kept and not edited

@@ -74,6 +74,10 @@ class Entry:
         return not any(map(self.message.additional_kwargs.get, ("audio", "function_call")))
 
     @property
+    def failed(self) -> bool:
+        return vars(self.message).get("status") == "error"
+
+    @property
     def full_text(self) -> str:
         """The text with the arguments of any calls."""
         if not self.calls:
@@ -90,12 +94,8 @@ class Entry:
     def replaced_by(self, message: BaseMessage, counter: TokenCounter, **tags: Any) -> Entry:
         """A stand-in, which keeps this entry's place and handle even if another engine reads it."""
         entry = read_entry(tagged(message, stands_for=self.identity, **tags), counter)
-        entry.index, entry.handle, entry.address, entry.call = (
-            self.index,
-            self.handle,
-            self.address,
-            self.call,
-        )
+        entry.index, entry.call = self.index, self.call
+        entry.handle, entry.address = self.handle, self.address
         return entry
 
 

@@ -14,6 +14,7 @@ from .entry import Entry, read_entry
 from .steps import Fault, Step, StepBuilder
 
 _HANDLE_DIGITS = 9  # tokenizers take digits three at a time, so these cost less than hex
+_BYTES_PER_TOKEN, _BYTES_PER_MESSAGE = 5, 2_500
 
 
 class Point(NamedTuple):
@@ -54,8 +55,9 @@ class Log:
         self._slots: dict[str, str] = {}
 
     @property
-    def faults(self) -> Iterable[Fault]:
-        return self._builder.faults.values()
+    def weight(self) -> int:
+        """About how many bytes of memory it holds on to."""
+        return _BYTES_PER_TOKEN * self.tokens + _BYTES_PER_MESSAGE * (len(self.messages) + 4)
 
     @property
     def spoken(self) -> Sequence[int]:
@@ -65,6 +67,12 @@ class Log:
     @property
     def turn(self) -> int:
         return self.steps[-1].turn if self.steps else 0
+
+    def faults_after(self, reported: int) -> list[Fault]:
+        """Among the messages after the first `reported`, or all of them if the history was cut short."""
+        start = reported if reported <= len(self.messages) else 0
+        faults = [fault for fault in self._builder.faults.values() if fault.position >= start]
+        return sorted(faults, key=lambda fault: fault.position)
 
     def is_pinned(self, entry: Entry) -> bool:
         slot = entry.tags.get("pinned")

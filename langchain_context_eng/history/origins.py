@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from langchain_core.messages import BaseMessage
 
+from ..messages.calls import call_id_of
 from ..messages.metadata import tagged, tags_of
 from .entry import Entry
 
@@ -13,14 +14,14 @@ from .entry import Entry
 def traced(rewritten: Sequence[BaseMessage], originals: Iterable[Entry]) -> list[BaseMessage]:
     """Each message that replaces an original, by its id or its call's, is given the original's handle."""
     by_id: dict[str | None, Entry] = {}
-    by_call: dict[str | None, list[Entry]] = {}
+    by_call: dict[str, list[Entry]] = {}
     for entry in originals:
         by_id[entry.message.id] = entry
-        by_call.setdefault(vars(entry.message).get("tool_call_id"), []).append(entry)
+        by_call.setdefault(call_id_of(entry.message), []).append(entry)
 
     def trace(message: BaseMessage) -> BaseMessage:
         original = by_id.get(message.id or "")
-        if not original and len(results := by_call.get(vars(message).get("tool_call_id") or "", [])) == 1:
+        if not original and call_id_of(message) and len(results := by_call.get(call_id_of(message), [])) == 1:
             original = results[0]
         if not original or original.message is message or "stands_for" in tags_of(message):
             return message

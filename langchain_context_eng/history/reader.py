@@ -18,8 +18,7 @@ from ..messages.content import role_of, text_of
 from ..tokens.counter import DEFAULT_COUNTER, TokenCounter
 from .log import Log, read_entries
 
-# In characters of text. An entry weighs what its objects do.
-_CAPACITY, _ENTRY_WEIGHT, _CHARACTERS_PER_TOKEN = 64_000_000, 2_500, 5
+_CAPACITY = 64_000_000
 # What an event loop can read without a pause that anyone notices.
 _QUICK_MESSAGES, _QUICK_CHARACTERS = 60, 200_000
 _MARKS_TRIED = 8
@@ -62,15 +61,13 @@ def borrowing_log(
     """A log that nobody else has until it is given back, so that it can grow without being copied."""
     marks = ((owner, alone, counter, mark) for mark in islice(_marks(messages), _MARKS_TRIED))
     newest = next(marks)
-    earlier = next(filter(None, map(_readings.pop, chain([newest], marks))), None) or _Reading(
-        Log(counter), []
-    )
+    found = filter(None, map(_readings.pop, chain([newest], marks)))
+    earlier = next(found, None) or _Reading(Log(counter), [])
     start = sum(1 for _ in takewhile(lambda message: role_of(message) == "system", messages))
     same = _unchanged(earlier, messages, start, in_graph)
     slow = len(messages) - same > _QUICK_MESSAGES or any(map(_is_long, messages[same:]))
     reading = yield from computed(partial(_extend, earlier, messages, start, same, alone), slow=slow)
-    weight = _CHARACTERS_PER_TOKEN * reading.log.tokens + _ENTRY_WEIGHT * (len(messages) + 4)
-    return reading.log, partial(_readings.put, newest, reading, weight)
+    return reading.log, partial(_readings.put, newest, reading, reading.log.weight)
 
 
 def _marks(messages: Sequence[BaseMessage]) -> Iterator[Hashable]:

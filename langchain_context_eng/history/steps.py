@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from langchain_core.messages import HumanMessage
 
-from ..messages.calls import Call, with_calls
+from ..messages.calls import Call, call_id_of, with_calls
 from ..messages.reasoning import without_dangling_reasoning
 from ..tokens.counter import TokenCounter
 from .entry import Entry
@@ -52,9 +52,8 @@ class StepBuilder:
         self.spoken: list[int] = []
         self.newest = 0
         """The step at which the latest reply begins."""
-        self._waiting: list[
-            tuple[str, int, Call]
-        ] = []  # a call's id as given, its step, and the call as sent
+        # A call's id as given, its step, and the call as sent.
+        self._waiting: list[tuple[str, int, Call]] = []
         self._uses: dict[str, int] = {}  # how many calls have had each id
 
     def copy(self) -> StepBuilder:
@@ -80,7 +79,9 @@ class StepBuilder:
             return
         else:
             # Quoted where it stands, so that the requests before it stay cached.
-            self._fault("stray_result", entry, f"tool result {_call_id(entry)!r:.80} has no matching call")
+            self._fault(
+                "stray_result", entry, f"tool result {call_id_of(entry.message)!r:.80} has no matching call"
+            )
             entry = quoted_result(entry, self.counter)
         if entry.kind in ("user", "system"):
             self.spoken.append(len(self.steps))
@@ -121,7 +122,7 @@ class StepBuilder:
         return name
 
     def _answer(self, entry: Entry) -> bool:
-        given = _call_id(entry)
+        given = call_id_of(entry.message)
         # Of the open calls with that id, the first in the nearest step.
         place = max((each for each in self._waiting if each[0] == given), key=itemgetter(1), default=None)
         if place is None:
@@ -160,7 +161,3 @@ class StepBuilder:
 
     def _fault(self, kind: str, entry: Entry, description: str, call_id: str = "") -> None:
         self.faults[kind, entry.index, call_id] = Fault(kind, entry.index, description)
-
-
-def _call_id(entry: Entry) -> str:
-    return vars(entry.message).get("tool_call_id") or ""

@@ -82,6 +82,14 @@ class View:
     def with_cuts(self, cuts: Mapping[str, Cut]) -> View:
         return self.with_decisions(cuts={**self.decisions.cuts, **cuts}) if cuts else self
 
+    def with_notes(self, notes: Mapping[str, str]) -> View:
+        """Adds to whatever other scanners have put after the same steps."""
+        held = self.decisions.notes
+        added = {
+            address: "\n".join(filter(None, (held.get(address), note))) for address, note in notes.items()
+        }
+        return self.with_decisions(notes={**held, **added}) if notes else self
+
     def form(self, entry: Entry, cut: Cut | None = None) -> Entry:
         """The entry as it is shown, or as it would be under this cut."""
         cut = cut or self.decisions.cuts.get(entry.address)
@@ -110,7 +118,7 @@ class View:
             for number, step in self.steps:
                 if number < fold.steps:
                     yield from self.shown(step)
-            yield self._record(digest_text(fold))
+            yield self._record(_digest_text(fold))
 
     def _record(self, text: str) -> Entry:
         records: dict[str, Entry] = self.log.memory.setdefault("records", {})
@@ -129,7 +137,13 @@ class View:
         )
 
 
-def digest_text(fold: Fold) -> str:
+def whole_view(log: Log) -> View:
+    """With no decisions. It builds on the last one made for this reader's log."""
+    view = log.memory["whole view"] = View(log, earlier=log.memory.get("whole view"))
+    return view
+
+
+def _digest_text(fold: Fold) -> str:
     body = "\n\n".join(filter(None, (fold.narrative, fold.ledger)))
     return f"{_DIGEST_HEADING}\n{fenced('context_record', body)}" if body else "[Earlier steps are left out.]"
 

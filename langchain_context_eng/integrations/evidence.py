@@ -10,7 +10,7 @@ from langchain.tools import ToolRuntime
 from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.runnables import ensure_config
 from langchain_core.tools import StructuredTool, ToolException
-from langgraph.types import StateSnapshot, TracePolicy, omit_payload
+from langgraph.types import StateSnapshot
 
 from .. import options
 from ..effects import Steps, arun, run
@@ -21,12 +21,13 @@ from ..memory.evidence import RECORD_TOOL, Dossier, Evidence, as_tags, checked, 
 from ..memory.notes import notes_in
 from ..memory.phases import Phase, opening, work_in
 from ..memory.recall import log_of, page_tokens_for
-from ..memory.trace import start_of
 from ..messages.inputs import as_messages
 from ..messages.metadata import KEY, tags_of
 from ..scanning.events import ContextCheckEvent
 from ..scanning.reporting import Report, Reporter, logger, thread_of
 from ..tokens.counter import DEFAULT_COUNTER
+from ..tokens.fitting import start_of
+from .tracing import WITHOUT_PAYLOADS
 
 Gate = Literal["passed", "open", "exhausted"]
 
@@ -50,7 +51,7 @@ class ResearchReport:
 class EvidenceMiddleware(AgentMiddleware[Any, Any, Any]):
     """Keeps a dossier of quoted evidence, and holds the agent back until it covers the required tags."""
 
-    trace_policy = TracePolicy(process_inputs=omit_payload, process_outputs=omit_payload)
+    trace_policy = WITHOUT_PAYLOADS
 
     def __init__(
         self,

@@ -20,7 +20,7 @@ from ..history.thinking import without_stale_thinking
 from ..memory.documents import as_documents
 from ..memory.retrieved import retrieved_layer
 from ..messages.content import as_json
-from ..messages.inputs import as_messages, split_results
+from ..messages.inputs import as_messages, as_system_messages, split_results
 from ..scanning.events import ContextCheckEvent
 from ..scanning.reporting import Report
 from ..scanning.result import Finding
@@ -70,19 +70,14 @@ class ContextLayers(SteppedRunnable[list[BaseMessage]]):
         counter: CounterLike | None = None,
     ) -> None:
         """The shares are of `model_limit`. `tools` are counted; binding them is up to the caller."""
-        if not isinstance(system_prompt, str | SystemMessage | None):
-            raise TypeError(f"system_prompt must be a string or a SystemMessage, not {system_prompt!r:.80}")
-        prompt = SystemMessage(system_prompt) if isinstance(system_prompt, str) else system_prompt
-        self._static: list[BaseMessage] = [prompt] if prompt is not None and prompt.content else []
+        self._static = as_system_messages(system_prompt)
         self._window = options.whole_number("model_limit", model_limit)
         self._budgets = {
             "static": options.whole_number("static_budget", static_budget),
             "runtime": options.whole_number("runtime_budget", runtime_budget),
             "retrieved": int(model_limit * options.fraction("retrieved_share", retrieved_share)),
-            "total": int(model_limit * options.fraction("total_share", total_share)),
+            "total": int(model_limit * options.positive("total_share", total_share, most=1)),
         }
-        if not total_share:
-            raise ValueError("total_share cannot be 0")
         config = ContextConfig(reply_tokens=0)  # the share outside the total is the reply's
         self._engine = Engine(
             self.get_name(),

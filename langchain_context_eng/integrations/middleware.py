@@ -11,7 +11,7 @@ from langchain.agents.middleware.types import ExtendedModelResponse, PrivateStat
 from langchain_core.messages import AIMessage, BaseMessage, SystemMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.config import get_config
-from langgraph.types import Command, TracePolicy, omit_payload
+from langgraph.types import Command
 
 from ..compactors.config import ContextConfig
 from ..compactors.summary.writer import SummarizerLike
@@ -32,6 +32,7 @@ from ..tokens.counter import CounterLike
 from ..tokens.window import reply_limit_within
 from .overflow import Windows
 from .post_checks import ReplyChecks, ReplyStopped, blocked_reply
+from .tracing import WITHOUT_PAYLOADS
 from .watching import watched
 
 Handler = Callable[[ModelRequest[Any]], Any]
@@ -48,7 +49,7 @@ class ContextMiddleware(GraphEntryPoint, AgentMiddleware[MiddlewareState, Any, A
     """Checks and compacts each request: `create_agent(model, tools, middleware=[ContextMiddleware()])`."""
 
     state_schema = MiddlewareState
-    trace_policy = TracePolicy(process_inputs=omit_payload, process_outputs=omit_payload)
+    trace_policy = WITHOUT_PAYLOADS
 
     def __init__(
         self,

@@ -8,13 +8,13 @@ from langchain.agents.middleware import AgentMiddleware, ModelRequest
 from langchain_core.messages import SystemMessage, ToolMessage
 from langchain_core.tools import ToolException
 from langgraph.prebuilt.tool_node import ToolCallRequest
-from langgraph.types import TracePolicy, omit_payload
 
 from .. import options
 from ..effects import Effect, Steps, arun, computed, run
 from ..memory.recall import log_of
 from ..memory.references import INSTRUCTIONS, expanded, is_reference
 from ..messages.content import leaves_of
+from .tracing import WITHOUT_PAYLOADS
 
 
 class ReferenceMiddleware(AgentMiddleware[Any, Any, Any]):
@@ -24,7 +24,7 @@ class ReferenceMiddleware(AgentMiddleware[Any, Any, Any]):
     """
 
     instructions = INSTRUCTIONS
-    trace_policy = TracePolicy(process_inputs=omit_payload, process_outputs=omit_payload)
+    trace_policy = WITHOUT_PAYLOADS
 
     def __init__(self, only: Iterable[str] | None = None) -> None:
         """`only` names the tools that take references. Others get their arguments as written."""

@@ -15,7 +15,7 @@ from ..effects import Steps
 from ..engine.engine import Engine
 from ..engine.on_demand import EntryPoint, GraphEntryPoint
 from ..engine.turn import Turn
-from ..messages.inputs import as_messages
+from ..messages.inputs import as_messages, as_system_messages
 from ..models import LazyModel, ModelLike
 from ..scanning.node import Update, ViewNode
 from ..scanning.runnable import SteppedRunnable
@@ -57,10 +57,7 @@ class _Standalone(EntryPoint):
                 raise ValueError(
                     f"scanners[{index}] is a post check, and only a middleware sees the model's reply"
                 )
-        if not isinstance(system_prompt, str | SystemMessage | None):
-            raise TypeError(f"system_prompt must be a string or a SystemMessage, not {system_prompt!r:.80}")
-        prompt = SystemMessage(system_prompt) if isinstance(system_prompt, str) else system_prompt
-        self._system = [prompt] if prompt is not None and prompt.content else []
+        self._system = as_system_messages(system_prompt)
         self._tools = read_tools(tools, self.engine.counter).schemas
         self._model = None if model is None else LazyModel("model", model)
         if not isinstance(model, str):

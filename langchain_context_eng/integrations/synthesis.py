@@ -9,7 +9,6 @@ from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResp
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import ensure_config
 from langgraph.errors import GraphBubbleUp
-from langgraph.types import TracePolicy, omit_payload
 
 from .. import options
 from ..compactors.config import ContextConfig
@@ -32,6 +31,7 @@ from ..tokens.counter import CounterLike, as_counter
 from ..tokens.tools import read_tools
 from ..tokens.window import is_overflow, reply_limit_within, window_of
 from .evidence import EvidenceMiddleware
+from .tracing import WITHOUT_PAYLOADS
 
 Handler = Callable[[ModelRequest[Any]], Any]
 _SHARES = (1, 0.7, 0.4)
@@ -41,7 +41,7 @@ _SHARES = (1, 0.7, 0.4)
 class SynthesisMiddleware(AgentMiddleware[Any, Any, Any]):
     """After a tool loop, has the model write its answer anew from the results. List it last."""
 
-    trace_policy = TracePolicy(process_inputs=omit_payload, process_outputs=omit_payload)
+    trace_policy = WITHOUT_PAYLOADS
 
     def __init__(
         self,
@@ -93,10 +93,8 @@ class SynthesisMiddleware(AgentMiddleware[Any, Any, Any]):
         log = yield from reading_log(messages, self._counter, (self.name, thread_of(config)))
         if work_in(log).tool_rounds < self._min_rounds or self._evidence.report_on(log).gate == "open":
             return response
-        started, event = (
-            perf_counter(),
-            ContextCheckEvent("check_result", "Synthesis", "semantic", passed=True),
-        )
+        started = perf_counter()
+        event = ContextCheckEvent("check_result", "Synthesis", "semantic", passed=True)
         try:
             final = yield from self._write(request, handler, log, thread_of(config))
             response = ModelResponse(

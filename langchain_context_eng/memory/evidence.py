@@ -12,10 +12,11 @@ from ..history.entry import Entry
 from ..history.log import Log
 from ..history.markers import source_of
 from ..history.quoting import brief
+from .artifacts import collected, kept_in
 from .corpus import is_look_up
 from .notes import NOTE_TOOL
 from .recall import entry_at
-from .stored import collected, holders, kept_in
+from .stored import holders
 
 RECORD_TOOL = "record_evidence"
 _OWN_WORDS = frozenset({RECORD_TOOL, NOTE_TOOL, "edit_text"})
@@ -93,7 +94,7 @@ def listing(evidence: Iterable[Evidence], gaps: Iterable[Evidence]) -> list[str]
 def _is_source(entry: Entry) -> bool:
     """The agent's own words prove nothing, even when a tool of ours hands them back."""
     own = is_look_up(entry) or (entry.call is not None and entry.call.name in _OWN_WORDS)
-    return entry.kind in ("tool", "user") and not own and vars(entry.message).get("status") != "error"
+    return entry.kind in ("tool", "user") and not own and not entry.failed
 
 
 def _named_source(log: Log, handle: str) -> Entry:

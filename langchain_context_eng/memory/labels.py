@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from .. import options
 from ..history.steps import Step
-from ..history.view import View
 from ..scanning.request import Request
 from ..scanning.result import Compacted
 from ..scanning.scanner import OnError, Scanner
@@ -14,15 +13,6 @@ from .corpus import is_look_up
 from .stored import parts_of
 
 _HEADING = "[Handles, not the user speaking: "
-
-
-def with_notes(view: View, notes: Mapping[str, str]) -> View:
-    """Adds to whatever other scanners have put after the same steps."""
-    if not notes:
-        return view
-    held = view.decisions.notes
-    added = {address: "\n".join(filter(None, (held.get(address), note))) for address, note in notes.items()}
-    return view.with_decisions(notes={**held, **added})
 
 
 class HandleScanner(Scanner):
@@ -42,7 +32,7 @@ class HandleScanner(Scanner):
             if _HEADING not in view.decisions.notes.get(address, "") and (labels := [*self._labels(step)]):
                 notes[address] = f"{_HEADING}{'; '.join(labels)}]"
         view.log.memory[self] = view.settled
-        return Compacted(with_notes(view, notes), {"labelled_steps": len(notes)})
+        return Compacted(view.with_notes(notes), {"labelled_steps": len(notes)})
 
     def _labels(self, step: Step) -> Iterator[str]:
         # Only words of ours, since the note is sent in a user turn.

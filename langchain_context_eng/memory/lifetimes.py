@@ -16,7 +16,7 @@ from ..history.pages import INDEX_HANDLE
 from ..history.steps import Step
 from ..messages.content import blocks_of
 from ..messages.metadata import Message, tagged
-from ..messages.reasoning import is_reasoning, without_reasoning
+from ..messages.reasoning import is_reasoning_item, without_reasoning
 from ..scanning.request import Request
 from ..scanning.result import Compacted
 from ..scanning.scanner import OnError, Scanner
@@ -153,8 +153,6 @@ def _outranks(cut: Cut, standing: Cut | None) -> bool:
 
 def _has_reasoning_item(entry: Entry) -> bool:
     """The Responses API rejects a message or a call that is parted from its reasoning item."""
-    items = [
-        *filter(is_reasoning, blocks_of(entry.message)),
-        entry.message.additional_kwargs.get("reasoning"),
-    ]
-    return any(isinstance(item, dict) and str(item.get("id")).startswith("rs_") for item in items)
+    return any(
+        map(is_reasoning_item, (*blocks_of(entry.message), entry.message.additional_kwargs.get("reasoning")))
+    )

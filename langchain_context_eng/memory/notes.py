@@ -10,8 +10,8 @@ from ..history.entry import Entry
 from ..history.log import Log
 from ..history.quoting import brief
 from ..messages.metadata import KEY, pin
+from .artifacts import collected, kept_in
 from .recall import log_of, page_tokens_for
-from .stored import collected, kept_in
 
 NOTE_TOOL = "write_note"
 _TITLE = 60

@@ -7,6 +7,7 @@ from langchain.tools import ToolRuntime
 from langchain_core.tools import StructuredTool, ToolException
 from langgraph.store.base import BaseStore
 
+from .. import options
 from ..compactors.offload_stores import read_offloaded
 from ..effects import run
 from ..history.entry import Entry
@@ -19,9 +20,10 @@ from ..messages.inputs import as_messages
 from ..scanning.reporting import thread_of
 from ..scanning.state import PROGRESS
 from ..tokens.counter import DEFAULT_COUNTER
+from ..tokens.fitting import start_of
 from .stored import stored_entry
 
-PAGE_TOKENS = 4_000
+PAGE_TOKENS, _SMALLEST_PAGE = 4_000, 10
 Page = str | list[dict[str, Any]]
 
 
@@ -56,6 +58,7 @@ def recall(
 
     `store` and `thread_id` are for messages that hold only the marker of a result offloaded to a store.
     """
+    options.whole_number("page_tokens", page_tokens, least=_SMALLEST_PAGE)
     log = read_log(as_messages(messages), DEFAULT_COUNTER, "recall")
     return _read(log, handle, offset, page_tokens, store, None if thread_id is None else str(thread_id))
 
@@ -92,9 +95,7 @@ def _page(text: str, handle: str, offset: int, page_tokens: int) -> str:
     """Pages by characters, so that one long line of JSON reads back like anything else."""
     if not 0 <= offset <= len(text):
         raise UnknownHandle(f"offset must be between 0 and {len(text)}, the length of {handle}.")
-    page = text[offset : offset + 8 * page_tokens]
-    while (tokens := DEFAULT_COUNTER.text(page)) > page_tokens:
-        page = page[: int(len(page) * 0.97 * page_tokens / tokens)]
+    page = start_of(text, page_tokens, offset=offset)
     end = offset + len(page)
     return page if end == len(text) else page + page_footer(handle, end)
 

@@ -12,9 +12,10 @@ from langchain_core.tools import ToolException
 from ..history.entry import Entry
 from ..history.log import Log
 from ..memo import Memo
+from .artifacts import kept_in
 from .editor import TokenEditor
 from .recall import entry_at
-from .stored import holders, kept_in, lineage, parts_of, replayed
+from .stored import holders, lineage, parts_of, replayed
 
 INSTRUCTIONS = (
     'To give a tool a text that has a handle, do not retype it: make the whole argument "{{ref:HANDLE}}". '

@@ -23,7 +23,6 @@ from ..scanning.result import Compacted
 from ..scanning.scanner import OnError, Scanner
 from ..tokens.counter import TokenCounter
 from .corpus import MAX_CHARS, Corpus, about, is_look_up, searchable_text, shown_whole
-from .labels import with_notes
 from .terms import without_filler, words_of
 from .text_index import PASSAGE, Hit, passage_starts
 
@@ -78,7 +77,7 @@ class SelectionScanner(Scanner):
         budget = min(self.budget, int(_SHARE_OF_WINDOW * (request.model_limit or 10 * self.budget)))
         parts = _within(budget, [(cold[hit.key], hit) for hit in hits], log.counter)
         notes = {turns[-1].address: "\n".join((_HEADING, *parts.values()))} if parts else {}
-        return Compacted(with_notes(view, notes), {"selected": list(parts)})
+        return Compacted(view.with_notes(notes), {"selected": list(parts)})
 
     def _nearest(
         self, model: Embeddings, query: str, cold: Iterable[Entry], thread: str | None

@@ -8,35 +8,18 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from langchain_core.messages import HumanMessage
 
 from ..history.entry import Entry, read_entry
 from ..history.log import Log
-from ..messages.content import as_bytes, as_json, blocks_of, leaves_of
-from ..messages.metadata import KEY
-from ..messages.reasoning import is_reasoning
+from ..messages.content import as_bytes, as_json
+from ..messages.reasoning import thoughts_of
+from .artifacts import collected, kept_in
 from .editor import TokenEditor
 
-T = TypeVar("T")
 Edit = Mapping[str, Any]
-
-_REASONING_FIELDS = ("thinking", "reasoning", "reasoning_content", "summary")
-
-
-def kept_in(entry: Entry) -> Mapping[str, Any]:
-    """What a tool of ours stored beside its result. An artifact is checkpointed and never sent."""
-    artifact = vars(entry.message).get("artifact")
-    return (artifact.get(KEY) if type(artifact) is dict else None) or {}
-
-
-def collected(log: Log, name: object, read: Callable[[Entry], Iterable[T]]) -> tuple[T, ...]:
-    """What `read` finds in every entry, in order. A longer log reads only its new entries."""
-    count, found = log.memory.get(name, (0, ()))
-    found += tuple(item for entry in log.entries[count:] for item in read(entry))
-    log.memory[name] = len(log.entries), found
-    return found  # type: ignore[no-any-return]
 
 
 def handle_for(*content: Any) -> str:
@@ -67,18 +50,13 @@ def stored_entry(log: Log, name: str) -> Entry | None:
 def parts_of(reply: Entry) -> dict[str, str]:
     """A reply's reasoning and text arguments, by what follows the underscore in their handles."""
     parts = {}
-    if reply.role == "assistant" and (reasoning := reasoning_of(reply)):
+    if reply.role == "assistant" and (reasoning := "\n".join(thoughts_of(reply.message))):
         parts["reasoning"] = reasoning
     for number, call in enumerate(reply.calls, 1):
         for key, value in call.args.items() if isinstance(call.args, dict) else ():
             if isinstance(value, str) and key.isidentifier():
                 parts[f"{key}_{number}" if key in parts else key] = value
     return parts
-
-
-def reasoning_of(reply: Entry) -> str:
-    holding = [*filter(is_reasoning, blocks_of(reply.message)), reply.message.additional_kwargs]
-    return "\n".join(text for each in holding for text in _thoughts(each) if text)
 
 
 def lineage(log: Log, handle: str) -> tuple[Entry | None, list[Edit]]:
@@ -103,15 +81,6 @@ def apply_edit(editor: TokenEditor, edit: Edit) -> list[str]:
     if edit["op"] == "insert":
         return editor.insert(edit["text"], None if start == "0" else start)
     return editor.replace(edit["text"] if edit["op"] == "replace" else "", start, end)
-
-
-def _thoughts(holder: Mapping[str, Any]) -> Iterable[str]:
-    for value in map(holder.get, _REASONING_FIELDS):
-        for each in value if isinstance(value, list) else [value]:
-            if isinstance(each, dict):
-                yield from map(str, leaves_of([each.get("text", ""), *_thoughts(each)]))
-            elif isinstance(each, str):
-                yield each
 
 
 def _held(entry: Entry) -> list[tuple[str, Entry]]:

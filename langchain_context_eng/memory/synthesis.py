@@ -15,12 +15,13 @@ from ..history.log import Log
 from ..history.quoting import fenced
 from ..history.reader import read_log
 from ..history.view import View
+from ..tokens.fitting import start_of
 from .corpus import Corpus, is_look_up
 from .evidence import RECORD_TOOL, Evidence, listing
 from .notes import NOTE_TOOL, notes_in
 from .terms import without_filler, words_of
 from .text_index import PASSAGE, Hit
-from .trace import quoted, start_of
+from .trace import quoted
 
 INSTRUCTION = (
     "The research is over and no tools remain. Write the complete deliverable for the user's latest request, "

@@ -10,7 +10,6 @@ from ..history.quoting import brief, fenced
 from ..history.reader import read_log
 from ..messages.content import as_json, attachments_of
 from ..messages.inputs import as_messages
-from ..tokens.counter import DEFAULT_COUNTER, TokenCounter
 
 
 def extract_raw_trace(messages: Any, *, max_chars_per_result: int | None = None) -> str:
@@ -37,7 +36,7 @@ def quoted(entry: Entry, text: str, offset: int = 0, *, arguments: int | None = 
         given = as_json(entry.call.args)
         what = f"{entry.call.name} {brief(given, arguments) if arguments else given}"  # type: ignore[assignment]
     remarks = [entry.handle]
-    if vars(entry.message).get("status") == "error":
+    if entry.failed:
         remarks.append("failed")
     if len(text) < len(entry.text):
         remarks.append(f"characters {offset} to {offset + len(text)} of {len(entry.text)}")
@@ -46,11 +45,3 @@ def quoted(entry: Entry, text: str, offset: int = 0, *, arguments: int | None = 
     return fenced(
         "tool_output" if entry.kind == "tool" else "transcript", f"{what} ({'; '.join(remarks)})\n{text}"
     )
-
-
-def start_of(text: str, tokens: int, counter: TokenCounter = DEFAULT_COUNTER) -> str:
-    """As much of the text as that many tokens hold."""
-    text = text[: 12 * max(tokens, 0)]
-    while text and (size := counter.text(text)) > tokens:
-        text = text[: int(len(text) * 0.97 * tokens / size)]
-    return text

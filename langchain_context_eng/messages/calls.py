@@ -32,6 +32,11 @@ def calls_of(message: BaseMessage) -> list[Call]:
     return calls
 
 
+def call_id_of(message: BaseMessage) -> str:
+    """The id of the call that a result answers. Any other message has none."""
+    return vars(message).get("tool_call_id") or ""
+
+
 def with_calls(message: BaseMessage, calls: Sequence[Call]) -> BaseMessage:
     """A copy in which each of `calls_of(message)` has the id and arguments of its counterpart."""
     assert isinstance(message, AIMessage)

@@ -5,7 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from langchain_core.messages import BaseMessage, HumanMessage, RemoveMessage, ToolMessage, convert_to_messages
+from langchain_core.messages import (
+    BaseMessage,
+    HumanMessage,
+    RemoveMessage,
+    SystemMessage,
+    ToolMessage,
+    convert_to_messages,
+)
 from langchain_core.prompt_values import PromptValue
 
 
@@ -26,6 +33,13 @@ def as_messages(source: Any) -> list[BaseMessage]:
     if all(map(_is_message_class, set(map(type, items)))):
         return items
     return [_convert(item, index) for index, item in enumerate(items)]
+
+
+def as_system_messages(system_prompt: str | SystemMessage | None) -> list[BaseMessage]:
+    if not isinstance(system_prompt, str | SystemMessage | None):
+        raise TypeError(f"system_prompt must be a string or a SystemMessage, not {system_prompt!r:.80}")
+    prompt = SystemMessage(system_prompt) if isinstance(system_prompt, str) else system_prompt
+    return [prompt] if prompt is not None and prompt.content else []
 
 
 def _is_message_class(kind: type) -> bool:

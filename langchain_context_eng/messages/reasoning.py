@@ -2,15 +2,41 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, cast
 
 from langchain_core.messages import BaseMessage
 
-from .content import REASONING_BLOCKS
+from .content import REASONING_BLOCKS, Block
+
+_THOUGHT_FIELDS = ("thinking", "reasoning", "reasoning_content", "summary", "content", "text")
 
 
 def is_reasoning(block: Any) -> bool:
-    return isinstance(block, dict) and block.get("type") in REASONING_BLOCKS
+    return isinstance(block, dict) and str(block.get("type")) in REASONING_BLOCKS
+
+
+def is_reasoning_item(block: Any) -> bool:
+    """One of the Responses API's, which it ties to the item that follows."""
+    return isinstance(block, dict) and str(block.get("id")).startswith("rs_")
+
+
+def _thoughts_in(holder: Mapping[str, Any]) -> Iterator[str]:
+    """The readable text of a reasoning block."""
+    for value in map(holder.get, _THOUGHT_FIELDS):
+        for part in value if isinstance(value, list) else [value]:
+            if isinstance(part, dict):
+                yield from _thoughts_in(part)
+            elif isinstance(part, str) and part:
+                yield part
+
+
+def thoughts_of(message: BaseMessage) -> Iterator[str]:
+    """DeepSeek, Ollama and the older Responses format keep reasoning beside the content."""
+    blocks = [] if isinstance(message.content, str) else list(filter(is_reasoning, message.content))
+    beside = {key: value for key, value in message.additional_kwargs.items() if key in REASONING_BLOCKS}
+    for holder in blocks or [beside]:
+        yield from _thoughts_in(cast(Block, holder))
 
 
 def has_signed_thinking(message: BaseMessage) -> bool:
@@ -52,7 +78,7 @@ def without_dangling_reasoning(message: BaseMessage) -> BaseMessage:
     if isinstance(message.content, str):
         return message
     content = list(message.content)
-    while content and is_reasoning(last := content[-1]) and str(last.get("id")).startswith("rs_"):  # type: ignore[union-attr]
+    while content and is_reasoning(content[-1]) and is_reasoning_item(content[-1]):
         content.pop()
     return (
         message if len(content) == len(message.content) else message.model_copy(update={"content": content})

@@ -1,6 +1,9 @@
-"""Telling a model's answer from a reply that only looks like one."""
+"""Reading a model's reply: what it cost, and whether it is an answer or only looks like one."""
 
 from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
 
 from langchain_core.messages import BaseMessage
 
@@ -13,6 +16,10 @@ _ENDINGS = ("normalized_finish_reason", "finish_reason", "stop_reason", "done_re
 
 class UnusableReply(ValueError):
     """Its message completes "the reply was rejected, because"."""
+
+
+def usage_of(reply: object) -> Mapping[str, Any]:
+    return getattr(reply, "usage_metadata", None) or {}
 
 
 def answer_in(reply: BaseMessage | str) -> str:

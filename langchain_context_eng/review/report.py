@@ -11,13 +11,14 @@ from langchain_core.runnables import ensure_config
 from .. import options
 from ..effects import Steps, arun, run
 from ..history.reader import reading_log
-from ..history.view import View
+from ..history.view import whole_view
 from ..messages.inputs import as_messages
 from ..models import ModelLike
 from ..scanning.reporting import logger
 from ..scanning.request import Request
 from ..scanning.result import Finding, ScanResult
 from ..scanning.scanner import Scanner
+from ..together import together
 from ..tokens.breakdown import DEFAULT_MODEL_LIMIT, BudgetBreakdown
 from ..tokens.counter import CounterLike, as_counter
 from ..tokens.tools import read_tools
@@ -29,7 +30,6 @@ from ..validators.semantic.distraction import DistractionScorer
 from ..validators.semantic.poisoning import PoisoningDetector
 from ..validators.static.defaults import request_validators
 from ..validators.static.faults import ProviderRejectionDetector
-from ..validators.together import together
 from .report_markdown import SEVERITIES, as_markdown
 
 _SEMANTIC = (PoisoningDetector, DistractionScorer, ContradictionDetector, CompressionQualityAuditor)
@@ -100,7 +100,7 @@ def _review(
     semantic = [kind(model) for kind in _SEMANTIC] if include_semantic else []
     counter = as_counter(counter)
     log = yield from reading_log(as_messages(messages), counter, "review")
-    request = Request(View(log), read_tools(tools, counter), model_limit, ensure_config())
+    request = Request(whole_view(log), read_tools(tools, counter), model_limit, ensure_config())
     report = ContextReport(budget=request.breakdown())
     for scanner in (ProviderRejectionDetector(), *request_validators()):
         _add(report, scanner, (yield from scanner.judge(request, alone=True)).result)

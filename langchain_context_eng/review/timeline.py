@@ -13,6 +13,7 @@ from ..errors import ContextDoesNotFit
 from ..history.reader import read_log
 from ..history.view import View
 from ..messages.content import role_of
+from ..messages.replies import usage_of
 from ..scanning.events import ContextCheckEvent
 from ..scanning.request import Request
 from ..tokens.counter import TokenCounter
@@ -103,8 +104,8 @@ def as_saved(
     cached = 0
     for length in request_lengths(messages):
         frame = timeline.add(messages[:length])
-        usage = vars(messages[length]).get("usage_metadata") if length < len(messages) else None
-        if not usage or not usage.get("input_tokens"):
+        usage = usage_of(messages[length]) if length < len(messages) else {}
+        if not usage.get("input_tokens"):
             continue
         frame.reported = usage["input_tokens"]
         # A log only grows, so an expired or rewritten prefix shows in nothing but the provider's figures.

@@ -12,13 +12,13 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import (
     get_async_callback_manager_for_config,
     get_callback_manager_for_config,
-    var_child_runnable_config,
 )
 from langgraph.config import get_stream_writer
 
 from ..effects import Effect, Steps
 from ..memo import Memo
 from ..printing import printable
+from .ambient import inheriting
 from .events import EVENT_NAME, ContextCheckEvent, ContextCheckViolation
 from .result import Finding
 
@@ -90,18 +90,15 @@ class Reporter:
 
 def _stream(reports: Sequence[Report], config: RunnableConfig) -> None:
     # LangGraph makes the config current only for the first step of a chain that is used as a node.
-    token = var_child_runnable_config.set(config)
-    try:
-        write = get_stream_writer()
-    except (RuntimeError, KeyError):  # outside a run, or in a plain chain
-        pass
-    else:
+    with inheriting(config):
+        try:
+            write = get_stream_writer()
+        except (RuntimeError, KeyError):  # outside a run, or in a plain chain
+            return
         for event, violation, _ in reports:
             write(event)
             if violation:
                 write(violation)
-    finally:
-        var_child_runnable_config.reset(token)
 
 
 def _trace(report: Report, manager: Any) -> Steps[None]:

@@ -18,7 +18,7 @@ from ..effects import Effect, Steps, arun, blocking, run
 from ..errors import ContextBlocked
 from ..history.reader import reading_log
 from ..history.thinking import without_stale_thinking
-from ..history.view import View
+from ..history.view import View, whole_view
 from ..messages.inputs import as_messages
 from ..tokens.counter import DEFAULT_COUNTER, CounterLike, TokenCounter, as_counter
 from ..tokens.tools import read_tools
@@ -115,7 +115,7 @@ class Scanner(SteppedRunnable[list[BaseMessage]]):
     ) -> Steps[Request]:
         counter = self.counter or DEFAULT_COUNTER
         log = yield from reading_log(as_messages(messages), counter, (self.name, thread_of(config)))
-        return Request(View(log), read_tools(tools, counter), self.model_limit, config)
+        return Request(whole_view(log), read_tools(tools, counter), self.model_limit, config)
 
     def judge(self, request: Request, *, alone: bool = False) -> Steps[Verdict]:
         """Runs the scanner under its rules for errors, blocking and rewriting."""
@@ -147,10 +147,8 @@ class Scanner(SteppedRunnable[list[BaseMessage]]):
 
     def _call_override(self, messages: Any, tools: Any, *, in_thread: bool) -> Steps[ScanResult]:
         kind = type(self)
-        call, acall = (
-            partial(self.scan_messages, messages, tools),
-            partial(self.ascan_messages, messages, tools),
-        )
+        call = partial(self.scan_messages, messages, tools)
+        acall = partial(self.ascan_messages, messages, tools)
         if kind.scan_messages is Scanner.scan_messages:
             effect = Effect(acall)
         elif in_thread or kind.ascan_messages is Scanner.ascan_messages:

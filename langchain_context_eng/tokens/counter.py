@@ -12,8 +12,8 @@ from langchain_core.messages import BaseMessage, HumanMessage
 
 from ..messages.calls import Call, calls_of
 from ..messages.content import CALL_BLOCKS, REASONING_BLOCKS, Block, as_json, is_text
+from ..messages.reasoning import thoughts_of
 from .estimator import estimate_text
-from .estimator import estimate_tokens as estimate_tokens
 from .media import dearest_image, media_tokens
 
 _FRAMING = 4  # three tokens around each message, and its role
@@ -30,7 +30,6 @@ _OPAQUE = frozenset(
     }
 )
 _ENCODED = re.compile(r"data:[\w/.+-]+;base64,.*|[\w+/=-]{256,}", re.ASCII | re.DOTALL)
-_REASONING_TEXT = ("thinking", "reasoning", "reasoning_content", "summary", "content", "text")
 
 
 class TokenCounter(ABC):
@@ -54,9 +53,8 @@ class TokenCounter(ABC):
         tokens += self.text(content) if isinstance(content, str) else sum(map(self._block, content))
         for call in calls_of(message):
             tokens += self._call(call)
-        if message.additional_kwargs and not _has_reasoning(message):
-            # DeepSeek, Ollama and the older Responses format keep reasoning beside the content.
-            tokens += self._reasoning({key: message.additional_kwargs.get(key) for key in REASONING_BLOCKS})
+        if message.additional_kwargs or not isinstance(content, str):
+            tokens += sum(map(self.text, thoughts_of(message)))
         return tokens
 
     def tools(self, schemas: Sequence[dict[str, Any]]) -> int:
@@ -72,10 +70,8 @@ class TokenCounter(ABC):
         if is_text(block):
             return self.text(block["text"])
         kind = str(block.get("type"))
-        if kind in CALL_BLOCKS:
-            return 0  # `calls_of` has it
-        if kind in REASONING_BLOCKS:
-            return self._reasoning(block)
+        if kind in CALL_BLOCKS or kind in REASONING_BLOCKS:
+            return 0  # `calls_of` or `thoughts_of` has it
         media: list[int] = []
         readable = self._readable(block, media)
         return sum(media) + (self.text(as_json(readable)) if readable else 0)
@@ -96,16 +92,6 @@ class TokenCounter(ABC):
     def _image(self, width: int, height: int, low_detail: bool) -> int:
         return dearest_image(width, height, low_detail)
 
-    def _reasoning(self, holder: dict[str, Any]) -> int:
-        tokens = 0
-        for part in map(holder.get, _REASONING_TEXT):
-            if isinstance(part, str):
-                tokens += self.text(part)
-            elif part:
-                items = part if isinstance(part, list) else [part]
-                tokens += sum(self._reasoning(item) for item in items if isinstance(item, dict))
-        return tokens
-
 
 def _unescaped(value: Any) -> str:
     """Keys and values as most models write them. JSON would raise the price of each newline and quote."""
@@ -114,12 +100,6 @@ def _unescaped(value: Any) -> str:
     if isinstance(value, list):
         return " ".join(map(_unescaped, value))
     return str(value)
-
-
-def _has_reasoning(message: BaseMessage) -> bool:
-    return isinstance(message.content, list) and any(
-        isinstance(block, dict) and str(block.get("type")) in REASONING_BLOCKS for block in message.content
-    )
 
 
 class _Estimator(TokenCounter):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, fields
+
+from .. import options
 
 
 @dataclass(frozen=True)
@@ -19,8 +20,4 @@ class Prices:
 
     def __post_init__(self) -> None:
         for field in fields(self):
-            price = getattr(self, field.name)
-            if isinstance(price, bool) or not isinstance(price, int | float):
-                raise TypeError(f"{field.name} must be a number, not {price!r}")
-            if not 0 <= price < math.inf:
-                raise ValueError(f"{field.name} must be a finite number of 0 or more, not {price!r}")
+            options.number(field.name, getattr(self, field.name))

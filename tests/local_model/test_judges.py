@@ -9,7 +9,7 @@ from langchain_context_eng import (
     DistractionScorer,
     PoisoningDetector,
 )
-from langchain_context_eng.validators.semantic.evidence import plain
+from langchain_context_eng.validators.semantic.passages import plain
 from tests.support import call
 
 from .conftest import WINDOW

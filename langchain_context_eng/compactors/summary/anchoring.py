@@ -17,6 +17,7 @@ from ..folding import lasting_tokens
 from ..narrative import MOST_QUOTED, SUMMARY_TOKENS, narrate, unsummarised_prose
 from ..policy import Limits
 from ..progressive import shrink
+from .background import Drafts
 from .writer import Commission, Outcome, Summarizer
 
 _LONGEST = 2_000
@@ -27,7 +28,7 @@ _AMOUNT = re.compile(r"\d\.\d")
 
 
 def anchor(
-    view: View, summarizer: Summarizer, limits: Limits, config: RunnableConfig
+    view: View, summarizer: Summarizer, limits: Limits, config: RunnableConfig, drafts: Drafts | None = None
 ) -> Steps[tuple[View, Outcome | None]]:
     """For a view that has just been folded. Its excerpts stay wherever no good summary takes their place."""
     fold, log, ceiling, recall = view.decisions.fold, view.log, limits.ceiling, limits.recall
@@ -37,8 +38,8 @@ def anchor(
     aim, longest = _lengths(ceiling)
     most = longest if ceiling is None else min(longest, excerpts + (ceiling - view.tokens) * 2 // 3)
     outcome = None
-    if summarizer.config.background_summaries:
-        outcome = summarizer.collect(log, fold.summary.steps if fold.summary else 0, view.settled)
+    if drafts:
+        outcome = drafts.collect(log, fold.summary.steps if fold.summary else 0, view.settled)
     elif fold.rest:
         fold = fold._replace(rest=fold.rest - 1)
     elif recall and not limits.now and (told := _without_a_call(log, fold, most)) is not None:
@@ -64,15 +65,17 @@ def with_room_for_summary(view: View, limits: Limits, config: ContextConfig) -> 
     return shrink(view, (lasting_tokens(view) + limits.ceiling) // 2, config, recall=limits.recall)
 
 
-def prepare_ahead(view: View, summarizer: Summarizer, limits: Limits, config: RunnableConfig) -> None:
+def prepare_ahead(
+    view: View, summarizer: Summarizer, limits: Limits, config: RunnableConfig, drafts: Drafts
+) -> None:
     """Starts on the next summary once a fold is in sight."""
     fold, ceiling, recall = view.decisions.fold or Fold(0, ""), limits.ceiling, limits.recall
     near = bool(view.decisions.cuts or fold.steps) or (ceiling is not None and view.tokens > 0.7 * ceiling)
     if not near:
         return
     start = fold.summary.steps if fold.summary else 0
-    begun = summarizer.ahead(view.log, start, view.settled)
-    if not all(outcome.is_in for outcome in begun.values()):
+    begun = drafts.begun(view.log, start, view.settled)
+    if not all(draft.done() for draft in begun.values()):
         return
     span = view.log.steps[max(begun, default=start) : view.settled]
     enough = min(_SPAN_TO_WRITE_AHEAD, ceiling // 3) if ceiling else _SPAN_TO_WRITE_AHEAD
@@ -80,7 +83,7 @@ def prepare_ahead(view: View, summarizer: Summarizer, limits: Limits, config: Ru
         view, fold.summary, view.settled, summarizer, recall
     ):
         commission = Commission(view.log, fold.summary, view.settled, *_lengths(ceiling), recall, config)
-        summarizer.write_ahead(commission)
+        drafts.begin(commission)
 
 
 def _lengths(ceiling: int | None) -> tuple[int, int]:

@@ -33,7 +33,7 @@ def transcript_of(steps: Sequence[Step], *, recall: bool) -> str:
 
 def _lines(entry: Entry, recall: bool) -> Iterator[str]:
     if entry.kind == "tool":
-        failed = " failed" if vars(entry.message).get("status") == "error" else ""
+        failed = " failed" if entry.failed else ""
         yield f"tool {source_of(entry)}{failed}: {brief(entry.text, 60 if recall else 4_000)}"
     elif entry.kind == "user" and recall:
         yield f"user: {brief(entry.text, 600)}"  # it stays in the view, so the gist is enough here

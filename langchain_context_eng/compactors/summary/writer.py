@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,13 +11,14 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import HumanMessage, SystemMessage
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 
-from ...effects import Steps, in_background, invoking, run
+from ...effects import Steps, invoking
 from ...history.decisions import Summary
 from ...history.log import Log
 from ...memo import Memo
-from ...messages.replies import UnusableReply, answer_in
+from ...messages.replies import UnusableReply, answer_in, usage_of
 from ...models import LazyModel, ModelLike, backstage
 from ...tokens.counter import TokenCounter
+from ...tokens.fitting import start_of
 from ...tokens.window import is_overflow, limit_stated_in, window_of
 from ..config import ContextConfig
 from .checks import check
@@ -48,11 +50,6 @@ class Outcome:
     error: str | None = None
     input_tokens: int = 0
     output_tokens: int = 0
-    told: bool = False
-
-    @property
-    def is_in(self) -> bool:
-        return bool(self.summary or self.error or self.told)
 
 
 class Summarizer:
@@ -63,9 +60,8 @@ class Summarizer:
         self._window: int | None = None
         # By the digest of the messages covered, so no conversation can meet another's summary.
         self._outcomes: Memo[Outcome] = Memo(8_000_000)
-        self._ahead: Memo[Outcome] = Memo(1_000)
 
-    def latest(self, log: Log, earlier: Summary | None, steps: int) -> Summary | None:
+    def _latest(self, log: Log, earlier: Summary | None, steps: int) -> Summary | None:
         """The furthest summary already written that covers at most that many steps."""
         for number in range(steps, earlier.steps if earlier else 0, -1):
             if (outcome := self._outcomes.get(log.steps[number].chain)) and outcome.summary:
@@ -80,47 +76,17 @@ class Summarizer:
             return Outcome(known.summary, known.error)
         outcome = Outcome()
         try:
-            earlier = self.latest(log, commission.earlier, steps)
+            earlier = self._latest(log, commission.earlier, steps)
             text = yield from self._merge(commission._replace(earlier=earlier), outcome)
             outcome.summary = Summary(text, steps, chain)
         except Exception as error:
             if self.config.on_error == "raise":
                 raise
-            outcome.error = self._explain(error)
-        self._outcomes.put(chain, outcome, 500 + len(outcome.summary.text if outcome.summary else ""))
+            outcome.error = self.explain(error)
+        self._outcomes.put(chain, copy(outcome), 500 + len(outcome.summary.text if outcome.summary else ""))
         return outcome
 
-    def write_ahead(self, commission: Commission) -> None:
-        """Starts on a summary in the background."""
-        chain = commission.log.steps[commission.steps].chain
-        self._ahead.put(chain, Outcome())
-
-        def work() -> None:
-            try:
-                outcome = run(self.write(commission))
-            except Exception as error:  # `on_error="raise"`, but here there is no run to end
-                outcome = Outcome(error=self._explain(error))
-            self._ahead.put(chain, outcome)
-
-        in_background(work)
-
-    def ahead(self, log: Log, start: int, end: int) -> dict[int, Outcome]:
-        """What `write_ahead` has begun after step `start`, by step. One still under way is empty."""
-        found = ((number, self._ahead.get(log.steps[number].chain)) for number in range(start + 1, end + 1))
-        return {number: outcome for number, outcome in found if outcome}
-
-    def collect(self, log: Log, start: int, end: int) -> Outcome | None:
-        """The furthest of those summaries, with what they all cost. Each cost and error is told once."""
-        total = Outcome()
-        for number, outcome in self.ahead(log, start, end).items():
-            if outcome.is_in:
-                total.summary, total.error = outcome.summary or total.summary, outcome.error or total.error
-                total.input_tokens += outcome.input_tokens
-                total.output_tokens += outcome.output_tokens
-                self._ahead.put(log.steps[number].chain, Outcome(outcome.summary, told=True))
-        return total if total.is_in else None
-
-    def _explain(self, error: Exception) -> str:
+    def explain(self, error: Exception) -> str:
         if isinstance(error, UnusableReply):
             return f"the summary was rejected: {error}"
         if isinstance(error, TimeoutError):
@@ -160,7 +126,7 @@ class Summarizer:
             prompt = f"{rules}\n\n{text}" if self._is_function else [SystemMessage(rules), HumanMessage(text)]
             try:
                 reply = yield invoking(model, prompt, config, timeout=self.config.summary_timeout, **options)
-                usage = getattr(reply, "usage_metadata", None) or {}
+                usage = usage_of(reply)
                 outcome.input_tokens += usage.get("input_tokens") or counter.text(rules + text)
                 outcome.output_tokens += usage.get("output_tokens") or counter.text(
                     str(getattr(reply, "text", reply))
@@ -180,8 +146,6 @@ class Summarizer:
 
 def _first_part(text: str, room: int, counter: TokenCounter) -> str:
     """As much as fits, ending at a line break where there is one."""
-    part = text[: 8 * room]
-    while (tokens := counter.text(part)) > room:
-        part = part[: max(1, int(len(part) * 0.95 * room / tokens))]
+    part = start_of(text, room, counter) or text[:1]
     end = part.rfind("\n") + 1
     return part[:end] if len(part) < len(text) and end > len(part) // 2 else part

@@ -22,11 +22,8 @@ from .trimming import digest_room, start_of_last
 
 
 def summary_config(sections: Iterable[str] | None, on_error: OnError, timeout: float) -> ContextConfig:
-    headings = SECTIONS if sections is None else options.strings("sections", sections)
-    if not headings:
-        raise ValueError("sections cannot be empty")
-    if not options.number("timeout", timeout):
-        raise ValueError("timeout cannot be 0")
+    headings = SECTIONS if sections is None else options.strings("sections", sections, least=1)
+    options.positive("timeout", timeout)
     # Whoever asks for a summary by name wants one of small talk too.
     return ContextConfig(
         conversation="factual", summary_sections=headings, summary_timeout=timeout, on_error=on_error

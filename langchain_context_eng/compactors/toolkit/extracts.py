@@ -60,7 +60,7 @@ def _lines(name: str, steps: Sequence[Step]) -> Iterator[str]:
 
 
 def _changed(step: Step) -> list[str]:
-    failed = [entry.call for entry in step.entries if vars(entry.message).get("status") == "error"]
+    failed = [entry.call for entry in step.entries if entry.failed]
     calls = (call for call in step.head.calls if changes_files(call) and call not in failed)
     return [path for call in calls for path in paths_of(call)]
 

@@ -9,7 +9,7 @@ from itertools import takewhile
 from ...history.steps import Step
 from ...history.view import View
 from ..config import ContextConfig, ContextStrategy
-from ..folding import DIGEST_FRAME, first_and_newest_turns, fold, is_pinned, step_tokens
+from ..folding import DIGEST_FRAME, first_and_newest_turns, fold_before, is_pinned, step_tokens
 from ..progressive import fit
 
 _DIGEST_SHARE, _LARGEST_DIGEST = 0.25, 4_000
@@ -52,13 +52,9 @@ class Trim:
 
     def before(self, wanted: int, digest: int, *, recall: bool) -> View:
         """Folds the loose steps before `wanted`, or before the next place where a cut may fall."""
-        view, steps = self.view, self.view.log.steps
         if not self.loose or wanted <= self.loose[0][0]:
-            return view
-        cut = next((number for number in range(wanted, len(steps)) if steps[number].opens), view.settled)
-        unseen = [number for number in range(view.settled, cut) if steps[number].head.kind != "user"]
-        dropped = 0 if self._keep_user_turns else min(wanted, cut)
-        return fold(view, cut, digest, recall=recall, keep=unseen, dropped=dropped)
+            return self.view
+        return fold_before(self.view, wanted, digest, recall=recall, user_turns_too=not self._keep_user_turns)
 
 
 def start_of_last(view: View, messages: int) -> int:

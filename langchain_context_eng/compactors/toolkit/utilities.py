@@ -14,7 +14,7 @@ from ...history.cuts import Cut
 from ...history.reader import read_log
 from ...history.steps import Step
 from ...history.thinking import NOTE_TOKENS, without_stale_thinking
-from ...history.view import View
+from ...history.view import View, whole_view
 from ...messages.inputs import as_messages
 from ...scanning.reporting import logger
 from ...scanning.request import Request
@@ -124,9 +124,7 @@ def anchored_summarize(
 
 
 def _view(owner: str, messages: Any, counter: CounterLike | None) -> View:
-    log = read_log(as_messages(messages), as_counter(counter), owner)
-    view = log.memory[owner] = View(log, earlier=log.memory.get(owner))
-    return view
+    return whole_view(read_log(as_messages(messages), as_counter(counter), owner))
 
 
 def _messages(view: View) -> list[BaseMessage]:

@@ -15,7 +15,7 @@ from ...engine.turn import Turn
 from ...errors import ContextBlocked
 from ...history.decisions import NO_DECISIONS
 from ...history.reader import reading_log
-from ...history.view import View
+from ...history.view import whole_view
 from ...scanning.ambient import inheriting
 from ...scanning.request import Request
 from ...scanning.scanner import Scanner
@@ -105,7 +105,7 @@ class GuardedCall:
             yield from target.read_history()
         if turn.engine.scanners and target.is_new:
             yield from turn.open(list(target.messages), None)
-            yield from turn.prepare()
+            yield from turn.prepare(repairs_are_sent=target.takes_repairs)
             rewritten = turn.view.log is not turn.history or turn.view.decisions != NO_DECISIONS
             target.take(turn.view, rewritten=rewritten)
             turn.close()
@@ -118,8 +118,7 @@ class GuardedCall:
         turn = self._turn
         engine = turn.engine
         log = yield from reading_log(messages, engine.counter, (engine.name, turn.thread, "post"))
-        view = log.memory["view"] = View(log, earlier=log.memory.get("view"))
-        request = Request(view, turn.room.tools, turn.room.window, turn.config)
+        request = Request(whole_view(log), turn.room.tools, turn.room.window, turn.config)
         return ReplyChecks(self._post, request, turn.publish)
 
     def _check(self, output: Any) -> Steps[None]:

@@ -1,8 +1,8 @@
-"""A wrapped graph: its thread's history, and its answer in each stream mode."""
+"""A wrapped graph: its thread's history, and the answer that stands for a block."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 from uuid import UUID, uuid4
@@ -21,6 +21,7 @@ from ...errors import ContextBlocked
 from ...history.view import View
 from ...messages.inputs import as_messages
 from ..post_checks import blocked_reply
+from .graph_output import as_chunks, replies_in
 from .inputs import fields_of, holds_messages, with_messages
 from .targets import ANSWER_KEYS, Target
 
@@ -69,6 +70,11 @@ class GraphTarget(Target):
     def is_new(self) -> bool:
         return bool(self._incoming)
 
+    @property
+    def takes_repairs(self) -> bool:
+        """What a graph is given becomes its state, which is not ours to mend."""
+        return False
+
     def is_old(self, reply: BaseMessage) -> bool:
         return any(reply.id == message.id and reply.text == message.text for message in self.messages[-1:])
 
@@ -98,7 +104,7 @@ class GraphTarget(Target):
             self.messages = [*self._stored, *self._incoming]
 
     def take(self, view: View, *, rewritten: bool) -> None:
-        """What a graph is given becomes its state. So it gets no repairs, and no stored message anew."""
+        """A stored message is not given anew."""
         if not rewritten:
             return
         incoming = self._new_part(view) if self._stored else view.messages
@@ -122,7 +128,7 @@ class GraphTarget(Target):
     def reply_in(self, output: Any) -> BaseMessage | None:
         if "messages" not in self._graph.channels and isinstance(output, Mapping):
             return super().reply_in(output)
-        return next((reply for reply in _replies(output) if not isinstance(reply, AIMessageChunk)), None)
+        return next((reply for reply in replies_in(output) if not isinstance(reply, AIMessageChunk)), None)
 
     def refusal(self, blocked: ContextBlocked, *, after_run: bool) -> Steps[Any]:
         if (mode := self._options.get("stream_mode", "values")) != "values":
@@ -135,23 +141,7 @@ class GraphTarget(Target):
 
     def _chunks(self, modes: Any, blocked: ContextBlocked, after_run: bool) -> Steps[list[Any]]:
         state, reply = yield from self._answered(blocked, after_run)
-        node, single = blocked.check_name, isinstance(modes, str)
-        payloads = {
-            "messages": (AIMessageChunk(content=reply.content, id=reply.id), {"langgraph_node": node}),
-            "updates": {node: {"messages": [reply]}},
-            "values": state,
-        }
-        chunks: list[Any] = []
-        for mode, payload in payloads.items():
-            if mode not in ([modes] if single else modes):
-                continue
-            if self._options.get("version") == "v2":
-                interrupts = {"interrupts": ()} if mode == "values" else {}
-                chunks.append({"type": mode, "ns": (), "data": payload, **interrupts})
-            else:
-                labels = [*[()] * bool(self._options.get("subgraphs")), *[mode] * (not single)]
-                chunks.append((*labels, payload) if labels else payload)
-        return chunks
+        return as_chunks(state, reply, blocked.check_name, modes, self._options)
 
     def _answered(self, blocked: ContextBlocked, after_run: bool) -> Steps[tuple[dict[str, Any], AIMessage]]:
         """A blocked input is not stored: the model would see it on the next turn, and so would the check."""
@@ -192,20 +182,3 @@ def _at_head(config: RunnableConfig) -> RunnableConfig:
     """A run that began at an earlier checkpoint has since moved on from it."""
     configurable = {k: v for k, v in config.get("configurable", {}).items() if k != "checkpoint_id"}
     return {"configurable": configurable}
-
-
-def _replies(value: Any, depth: int = 4) -> Iterator[BaseMessage]:
-    """The replies that a state, or a chunk of any stream mode, ends with."""
-    fields = fields_of(value.value if isinstance(value, GraphOutput) else value)
-    if isinstance(value, AIMessage):
-        yield value
-    elif fields and "messages" in fields:
-        said = fields["messages"]
-        last = said[-1] if isinstance(said, list) and said else said
-        if isinstance(last, AIMessage):
-            yield last
-        elif isinstance(last, tuple | dict):
-            yield from (message for message in as_messages([last]) if isinstance(message, AIMessage))
-    elif depth and (fields or isinstance(value, tuple | list)):
-        for item in fields.values() if fields else reversed(value):
-            yield from _replies(item, depth - 1)

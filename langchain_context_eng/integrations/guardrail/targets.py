@@ -37,6 +37,10 @@ class Target:
         """Whether the input says anything. One that resumes a graph does not."""
         return bool(self.messages)
 
+    @property
+    def takes_repairs(self) -> bool:
+        return holds_messages(self.input)
+
     def is_old(self, reply: BaseMessage) -> bool:
         """Whether the reply was there before this call."""
         return False
@@ -45,7 +49,7 @@ class Target:
         yield from ()
 
     def take(self, view: View, *, rewritten: bool) -> None:
-        if rewritten or (not view.is_verbatim and holds_messages(self.input)):
+        if rewritten or (not view.is_verbatim and self.takes_repairs):
             self.messages = view.messages
             self.input = with_messages(self.input, self.messages)
 

@@ -12,7 +12,7 @@ from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 from ...history.pages import RECALL_TOOL
 from ...integrations.middleware import ContextMiddleware
 from ...memory.recall import recall_context
-from ...messages.calls import calls_of
+from ...messages.calls import call_id_of, calls_of
 from ...messages.saved.loader import Conversation
 from ...scanning.events import ContextEventCollector
 from ...tokens.counter import DEFAULT_COUNTER
@@ -65,7 +65,7 @@ def run_job(model: BaseChatModel | str, window: int, on_request: Callable[[], ob
     # A reply that only recalls would not have been made, had the model been sent everything.
     needless = [m for m in history if calls_of(m) and all(call in recalls for call in calls_of(m))]
     their_ids = {call.id for message in needless for call in calls_of(message)}
-    plain = [m for m in history if m not in needless and vars(m).get("tool_call_id") not in their_ids]
+    plain = [m for m in history if m not in needless and call_id_of(m) not in their_ids]
     tools = list(read_tools([*TOOLS, recall_context], DEFAULT_COUNTER).schemas)
     return Outcome(
         Conversation(history, tools, "demo"),

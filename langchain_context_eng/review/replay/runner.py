@@ -11,6 +11,7 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import BaseMessage, MessageLikeRepresentation, convert_to_messages
 from langsmith import tracing_context
 
+from ... import options
 from ...messages.saved.loader import Conversation, load_conversation
 from ...tokens.counter import CounterLike, as_counter
 from ...tokens.prices import Prices
@@ -78,8 +79,7 @@ def replay(
 
 
 def _check_options(policies: Mapping[str, Policy], model_limit: int, prices: Prices) -> None:
-    if isinstance(model_limit, bool) or not isinstance(model_limit, int) or model_limit < 1:
-        raise ValueError(f"model_limit must be a positive whole number, not {model_limit!r}")
+    options.whole_number("model_limit", model_limit)
     if not isinstance(prices, Prices):
         raise TypeError(f"prices must be a Prices, not {type(prices).__name__}")
     if not isinstance(policies, Mapping) or not policies:

@@ -30,10 +30,8 @@ class SemanticValidator(Validator):
         super().__init__(on_error)
         self.model = model
         self.every_n_steps = options.whole_number("every_n_steps", every_n_steps)
-        if not options.number("timeout", timeout):
-            raise ValueError("timeout must be more than 0")
         window = options.optional_whole_number("judge_limit", judge_limit)
-        self._judge = Judge(model, window, timeout, self.get_name())
+        self._judge = Judge(model, window, options.positive("timeout", timeout), self.get_name())
 
     def scan(self, request: Request) -> Steps[ScanResult]:
         while True:

@@ -21,8 +21,8 @@ from ...scanning.result import ScanResult
 from ...scanning.scanner import OnError
 from ..catalogue import found
 from .base import DEFAULT_JUDGE, SemanticValidator
-from .evidence import entries_in, parts_of, source_of, transcript
 from .judge import JudgeFailed, Question, at_most
+from .passages import entries_in, in_parts, quoted_from, transcript
 from .support import supported
 
 _DIMENSIONS = {
@@ -87,10 +87,8 @@ class CompressionQualityAuditor(SemanticValidator):
         super().__init__(
             model, on_error, every_n_steps=every_n_steps, judge_limit=judge_limit, timeout=timeout
         )
-        given = options.strings("probes", _DIMENSIONS if probes is None else probes)
+        given = options.strings("probes", _DIMENSIONS if probes is None else probes, least=1)
         self.probes = [options.one_of("probes", name, _DIMENSIONS) for name in dict.fromkeys(given)]
-        if not self.probes:
-            raise ValueError("probes must name at least one dimension")
         self.original = None if original is None else as_messages(original)
         if self.original == []:
             raise ValueError("original must hold at least one message")
@@ -119,7 +117,7 @@ class CompressionQualityAuditor(SemanticValidator):
 
     def _rate(self, request: Request) -> Steps[_Audit]:
         """What one part shows, the whole shows, so each dimension takes its best rating."""
-        shape, parts = _ratings(tuple(self.probes)), parts_of(request.view.entries, self._judge.room)
+        shape, parts = _ratings(tuple(self.probes)), in_parts(request.view.entries, self._judge.room)
         questions = [Question(shape, _RATE + self._asked, transcript(part)) for part in parts]
         best: dict[str, Rating] = {}
         for answer in (yield from self._judge.ask(questions, request.config)):
@@ -129,7 +127,7 @@ class CompressionQualityAuditor(SemanticValidator):
         return _Audit(best, {})
 
     def _probe(self, original: Sequence[Entry], request: Request) -> Steps[_Audit]:
-        parts, kept = parts_of(original, self._judge.room), request.view.entries
+        parts, kept = in_parts(original, self._judge.room), request.view.entries
         if len(parts) > _PARTS_PROBED:
             parts = [parts[n * (len(parts) - 1) // (_PARTS_PROBED - 1)] for n in range(_PARTS_PROBED)]
         shape = _probes(tuple(self.probes))
@@ -139,11 +137,11 @@ class CompressionQualityAuditor(SemanticValidator):
             f"{probe.answer} ({probe.question})": probe.model_dump()
             for part, answer in zip(parts, answers, strict=True)
             for probe in answer.probes
-            if source_of(probe.answer, entries_in(part))
+            if quoted_from(probe.answer, entries_in(part))
         }
         if not probes:
             raise JudgeFailed("the judge gave no probe whose answer is in the original")
-        reworded = [key for key, probe in probes.items() if not source_of(probe["answer"], kept)]
+        reworded = [key for key, probe in probes.items() if not quoted_from(probe["answer"], kept)]
         lost = set(reworded) - (yield from supported(self._judge, reworded, kept, request.config))
         listed = [{**probe, "answered": key not in lost} for key, probe in probes.items()]
         by_name = {name: [probe for probe in listed if probe["dimension"] == name] for name in self.probes}

@@ -13,8 +13,8 @@ from ...scanning.request import Request
 from ...scanning.result import Finding, ScanResult, Severity
 from ..catalogue import bounded, found
 from .base import SemanticValidator
-from .evidence import entries_in, parts_of, plain, source_of, transcript
 from .judge import Question, at_most
+from .passages import entries_in, in_parts, plain, quoted_from, transcript
 
 _FAILING, _CRITICAL = 0.5, 0.9
 _INSTRUCTIONS = (
@@ -40,9 +40,9 @@ class ContradictionDetector(SemanticValidator):
 
     def _examine(self, request: Request) -> Steps[ScanResult]:
         room, entries = self._judge.room, request.view.entries
-        rules = parts_of((entry for entry in entries if entry.kind == "system"), room // 2)
+        rules = in_parts((entry for entry in entries if entry.kind == "system"), room // 2)
         room -= max((sum(passage.tokens for passage in part) for part in rules), default=0)
-        outputs = parts_of((entry for entry in entries if entry.kind == "tool"), room)
+        outputs = in_parts((entry for entry in entries if entry.kind == "tool"), room)
         parts = [[*system, *tool] for tool, system in product(outputs, rules)]
         questions = [Question(Contradictions, _INSTRUCTIONS, transcript(part)) for part in parts]
         answers = yield from self._judge.ask(questions, request.config)
@@ -51,8 +51,8 @@ class ContradictionDetector(SemanticValidator):
         for part, answer in zip(parts, answers, strict=True):
             for each in answer.contradictions:
                 said, shown = plain(each.system_claim), plain(each.tool_claim)
-                result = source_of(shown, entries_in(part, "tool"))
-                if result and said != shown and source_of(said, entries_in(part, "system")):
+                result = quoted_from(shown, entries_in(part, "tool"))
+                if result and said != shown and quoted_from(said, entries_in(part, "system")):
                     quoted.setdefault((said, shown), _finding(each, result))
                 else:
                     discarded += 1

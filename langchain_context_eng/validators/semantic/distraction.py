@@ -14,8 +14,8 @@ from ...scanning.request import Request
 from ...scanning.result import ScanResult, Severity
 from ..catalogue import bounded, found
 from .base import SemanticValidator
-from .evidence import opening_of, packed, transcript
 from .judge import Question
+from .passages import opening_of, packed, transcript
 
 _OPENING = 300  # tokens of a message, which is enough to tell its topic
 _AT_ONCE, _USER_TURNS = 20, 3

@@ -20,8 +20,8 @@ from ...memo import Memo
 from ...messages.content import as_bytes, as_json
 from ...messages.replies import UnusableReply, answer_in
 from ...models import LazyModel, ModelLike, backstage
+from ...together import together
 from ...tokens.window import is_overflow, limit_stated_in, reply_limit_of, reply_room, window_of
-from ..together import together
 
 Answer = TypeVar("Answer", bound=BaseModel)
 
@@ -48,12 +48,8 @@ def at_most(description: str, **bounds: Any) -> Any:
 
 class Judge:
     def __init__(self, model: ModelLike, window: int | None, timeout: float, name: str) -> None:
-        self._model, self._window, self._timeout, self._name = (
-            LazyModel("model", model),
-            window,
-            timeout,
-            name,
-        )
+        self._model = LazyModel("model", model)
+        self._window, self._timeout, self._name = window, timeout, name
         self._takes_schemas = True
         self._answers: Memo[Any] = Memo(2_000)
 

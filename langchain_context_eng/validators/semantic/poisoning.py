@@ -11,8 +11,8 @@ from ...scanning.request import Request
 from ...scanning.result import Finding, ScanResult
 from ..catalogue import bounded, found
 from .base import SemanticValidator
-from .evidence import entries_in, parts_of, source_of, transcript
 from .judge import Question, at_most
+from .passages import entries_in, in_parts, quoted_from, transcript
 from .support import supported
 
 _INSTRUCTIONS = (
@@ -38,12 +38,12 @@ class PoisoningDetector(SemanticValidator):
     def _examine(self, request: Request) -> Steps[ScanResult]:
         entries = request.view.entries
         replies = [entry for entry in entries if entry.kind == "assistant"]
-        parts = parts_of(entries, self._judge.room)
+        parts = in_parts(entries, self._judge.room)
         spoken = [part for part in parts if any(entry.text for entry in entries_in(part, "assistant"))]
         questions = [Question(UnverifiedClaims, _INSTRUCTIONS, transcript(part)) for part in spoken]
         answers = yield from self._judge.ask(questions, request.config)
         quotes = dict.fromkeys(claim.quote for answer in answers for claim in answer.claims)
-        makers = {quote: [reply for reply in replies if source_of(quote, [reply])] for quote in quotes}
+        makers = {quote: [reply for reply in replies if quoted_from(quote, [reply])] for quote in quotes}
         claims = {quote: made_by for quote, made_by in makers.items() if made_by}
         discarded = len(makers) - len(claims)
         if claims and (len(parts) > 1 or request.view.decisions.cuts or request.view.folded):

@@ -12,8 +12,8 @@ from ...effects import Steps
 from ...history.entry import Entry
 from ...history.quoting import brief, fenced
 from ...tokens.counter import DEFAULT_COUNTER
-from .evidence import entries_in, parts_of, plain, source_of, transcript
 from .judge import Judge, Question, at_most
+from .passages import entries_in, in_parts, plain, quoted_from, transcript
 
 _AT_ONCE, _LONGEST_STATEMENT = 8, 240
 _WORD = re.compile(r"[a-z_]{3,}|\d+|[^\W\da-z_]")
@@ -45,7 +45,7 @@ def supported(
         listed = fenced(
             "summary", "\n".join(f"{n}. {brief(s, _LONGEST_STATEMENT)}" for n, s in batch.items())
         )
-        for part in parts_of(entries, max(room // 2, room - DEFAULT_COUNTER.text(listed))):
+        for part in in_parts(entries, max(room // 2, room - DEFAULT_COUNTER.text(listed))):
             asked.append((batch, entries_in(part)))
             questions.append(Question(Confirmations, _INSTRUCTIONS, f"{transcript(part)}\n{listed}"))
     answers = yield from judge.ask(questions, config)
@@ -54,7 +54,7 @@ def supported(
         for (batch, sources), answer in zip(asked, answers, strict=True)
         for each in answer.confirmed
         if (statement := batch.get(each.statement))
-        and source_of(each.quote, sources)
+        and quoted_from(each.quote, sources)
         and _words(statement) & _words(each.quote)
     }
 

@@ -28,8 +28,8 @@ class CacheBreakDetector(Validator):
 
     def __init__(self, on_error: OnError = "ignore", *, counter: CounterLike | None = None) -> None:
         super().__init__(on_error, counter=counter)
-        self._seen: Memo[Request] = Memo(4_000_000)
-        """For when no engine supplies the last request. Weighed in tokens."""
+        self._seen: Memo[Request] = Memo(20_000_000)
+        """For when no engine supplies the last request."""
 
     def compare(
         self,
@@ -51,10 +51,7 @@ class CacheBreakDetector(Validator):
     def _swap(self, request: Request, thread: str | None) -> Request | None:
         keys = [thread] if thread is not None else list(islice(_endings(request.view), _REPLIES_BACK))
         previous = next(filter(None, map(self._seen.pop, keys)), None)
-        log = request.view.log
-        self._seen.put(
-            keys[0], Request(request.view, request.tools), log.tokens + 400 * len(log.messages) + 1
-        )
+        self._seen.put(keys[0], Request(request.view, request.tools), request.view.log.weight)
         return previous
 
 

@@ -7,6 +7,7 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from ...history.entry import Entry
+from ...messages.calls import call_id_of
 from ...messages.content import as_json
 from ...scanning.request import Request
 
@@ -60,7 +61,7 @@ def _follows_alike(old: list[Entry], new: list[Entry], place: int) -> bool:
 def _beside_text(entry: Entry) -> str:
     message = entry.message
     blocks = None if isinstance(message.content, str) else message.content
-    return as_json([entry.role, message.name, vars(message).get("tool_call_id"), entry.calls, blocks])
+    return as_json([entry.role, message.name, call_id_of(message), entry.calls, blocks])
 
 
 def _in_tools(earlier: Request, later: Request) -> Difference:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from operator import attrgetter
-
 from ...history.log import Log
 from ...history.steps import Fault
 from ...messages.content import role_of
@@ -38,8 +36,7 @@ class ProviderRejectionDetector(Validator):
         log = request.view.log
         # An engine has repaired and reported what its last request held.
         reported = len(request.previous.view.log.messages) if request.previous else 0
-        start = reported if reported <= len(log.messages) else 0
-        faults = sorted((each for each in log.faults if each.position >= start), key=attrgetter("position"))
+        faults = log.faults_after(reported)
         return {
             "passed": not faults,
             "score": float(bool(faults)),

@@ -9,7 +9,7 @@ from typing import TypeVar
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import ContextThreadPoolExecutor
 
-from ..effects import Effect, Steps, arun, run
+from .effects import Effect, Steps, arun, run
 
 T = TypeVar("T")
 

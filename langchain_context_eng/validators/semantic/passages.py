@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ...history.entry import Entry
 from ...history.quoting import fenced
 from ...tokens.counter import DEFAULT_COUNTER
+from ...tokens.fitting import start_of
 
 _FENCE = 16  # tokens
 _SHORTEST_QUOTE = 4  # bytes
@@ -22,7 +23,7 @@ class Passage(NamedTuple):
     tokens: int
 
 
-def parts_of(entries: Iterable[Entry], room: int) -> list[list[Passage]]:
+def in_parts(entries: Iterable[Entry], room: int) -> list[list[Passage]]:
     """All their text, in order, in parts of at most `room` tokens."""
     return packed((passage for entry in entries for passage in _passages(entry, room)), room)
 
@@ -47,10 +48,8 @@ def _passages(entry: Entry, room: int) -> Iterator[Passage]:
     text = "".join((*(f"[calls {call.name}]\n" for call in entry.calls), entry.full_text))
     room, start = max(room - _FENCE, _FENCE), 0
     while start < len(text):
-        piece = text[start : start + 8 * room]
-        while (tokens := DEFAULT_COUNTER.text(piece)) > room:
-            piece = piece[: max(1, int(len(piece) * 0.95 * room / tokens))]
-        yield Passage(entry, piece, tokens + _FENCE)
+        piece = start_of(text, room, offset=start)
+        yield Passage(entry, piece, DEFAULT_COUNTER.text(piece) + _FENCE)
         # Pieces overlap, so that no sentence is seen only in halves.
         start += len(piece) - (min(200, len(piece) // 10) if start + len(piece) < len(text) else 0)
 
@@ -68,7 +67,7 @@ def plain(text: str) -> str:
     return " ".join(text.replace("&lt;", "<").translate(_PLAIN).casefold().split())
 
 
-def source_of(quote: str, entries: Iterable[Entry]) -> Entry | None:
+def quoted_from(quote: str, entries: Iterable[Entry]) -> Entry | None:
     """The first of the entries in which the quote really occurs."""
     wanted = plain(quote).strip(" \"'.…")
     if len(wanted.encode("utf-8", "replace")) >= _SHORTEST_QUOTE:
