@@ -1,4 +1,4 @@
-"""Compares context policies on a folder of saved runs: `python benchmarks/compare.py RUNS`."""
+"""Compares context policies on a folder of saved runs: `python -m benchmarks.compare RUNS`."""
 
 from __future__ import annotations
 
@@ -10,11 +10,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from peers import PEERS
-
 from langchain_context_eng import Conversation, TiktokenCounter, load_conversation, load_tools, replay
 from langchain_context_eng.review.replay.billing import Meter
 from langchain_context_eng.tokens.counter import as_counter
+
+from .peers import PEERS
 
 Row = dict[str, Any]
 COLUMNS = {

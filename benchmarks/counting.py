@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import statistics
 import sys
-import timeit
-from collections.abc import Callable
 
 from langchain_core.messages import AIMessage, HumanMessage
 
@@ -14,9 +12,7 @@ from langchain_context_eng.tokens.counter import DEFAULT_COUNTER, as_counter
 from tests.shared import RUNS, SHARED, load_run
 from tests.texts import HARD_TEXTS
 
-
-def microseconds(work: Callable[[], object]) -> float:
-    return min(timeit.repeat(work, number=20, repeat=15)) / 20 * 1e6
+from .timing import milliseconds
 
 
 def main() -> None:
@@ -35,7 +31,7 @@ def main() -> None:
     for kind, text in HARD_TEXTS.items():
         print(f"  {kind:20}" + "".join(f"{c.text(text) / exact.text(text) - 1:+8.0%}" for c in counters))
 
-    print("Time of message(), best of 15")
+    print("Time of message(), best of 100")
     line = "def load(path):  # reads the file\n"
     messages = {
         "20 bytes": HumanMessage(line[:20]),
@@ -46,7 +42,7 @@ def main() -> None:
         "50 MB": HumanMessage(line * 1_470_588),
     }
     for name, message in messages.items():
-        print(f"  {name:20}{microseconds(lambda m=message: DEFAULT_COUNTER.message(m)):8.1f} µs")
+        print(f"  {name:20}{1000 * milliseconds(DEFAULT_COUNTER.message, message, repeat=100):8.1f} µs")
 
 
 if __name__ == "__main__":

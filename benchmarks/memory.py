@@ -8,13 +8,11 @@ import re
 import statistics
 import time
 from collections import Counter
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from pydoc_data.topics import topics
 
-from langchain.tools import ToolRuntime
-from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.messages import HumanMessage
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 import langchain_context_eng as ce
@@ -23,7 +21,10 @@ from langchain_context_eng.history.reader import read_log
 from langchain_context_eng.messages.content import as_json
 from tests.memory_support import Bench, exchange
 from tests.shared import SHARED, load_run
-from tests.support import HANDLE, history, shown
+from tests.support import HANDLE, shown
+
+from .subjects import using
+from .timing import milliseconds
 
 # Independent of the package's own idea of a name: a run with a digit, "_", "/", an inner "." or a hump.
 RUN = re.compile(r"[A-Za-z0-9_](?:[A-Za-z0-9_./-]*[A-Za-z0-9_])?")
@@ -62,22 +63,6 @@ def quality(runs: list[Path]) -> None:
         print(f"  {label} ({searches}): " + ", ".join(f"{k} {n / searches:.1%}" for k, n in group.items()))
 
 
-def milliseconds(work: Callable[[], object], repeat: int = 5) -> float:
-    times = []
-    for _ in range(repeat):
-        started = time.process_time()
-        work()
-        times.append(time.process_time() - started)
-    return 1000 * min(times)
-
-
-def direct(tool, messages, stored=None, **args):
-    """The tool's own work, without the graph's."""
-    config = {"configurable": {"thread_id": "benchmark"}}
-    state = {**(stored or {}), "messages": messages}
-    return tool.func(runtime=ToolRuntime(state, None, config, print, "id", None), **args)
-
-
 def search_speed(runs: list[Path]) -> None:
     texts = [
         original_text(e) for path in runs for e in read_log(load_run(path)[0]).entries if e.kind != "system"
@@ -100,11 +85,11 @@ def search_speed(runs: list[Path]) -> None:
             "Chinese": ["天气", "我喜欢的电影是什么", "书"],
         }
         hook = ce.create_pre_model_hook(32_000, tools=[ce.recall_context], scanners=[])
-        search = partial(direct, tool, messages, hook.invoke({"messages": messages}))
-        first = milliseconds(partial(search, query="x"), 1)
+        search = partial(using(tool, hook.invoke({"messages": messages})), messages)
+        first = milliseconds(partial(search, query="x"))
         print(f"search_context on {tokens:,} tokens, {len(messages):,} messages; first call {first:.0f} ms")
         for label, each in queries.items():
-            times = sorted(milliseconds(partial(search, query=query), 3) for query in each)
+            times = sorted(milliseconds(partial(search, query=query), repeat=3) for query in each)
             print(f"  {label:12} median {statistics.median(times):5.1f} ms, slowest {times[-1]:5.1f} ms")
 
 
@@ -116,7 +101,7 @@ def chapter(words: int) -> str:
 def editor_speed(runs: list[Path]) -> None:
     editor = ce.TokenEditor(text := chapter(100_000))
     ids = iter(random.Random(0).sample(editor.ids, 5_000))
-    each = milliseconds(lambda: [editor.replace("new words", next(ids)) for _ in range(1_000)])
+    each = milliseconds(lambda: [editor.replace("new words", next(ids)) for _ in range(1_000)], repeat=5)
     print(f"100,000 words: TokenEditor.replace {each:.1f} µs")
     tools, handle, times = Bench([ce.edit_text], [ce.annotate(HumanMessage(text), id="text")]), "text", []
     for number in range(1, 9):
@@ -124,7 +109,7 @@ def editor_speed(runs: list[Path]) -> None:
         started = time.process_time()
         handle = HANDLE.search(tools.use("edit_text", handle=handle, edits=edits).text)[0]
         times.append(1000 * (time.process_time() - started))
-    find = milliseconds(lambda: tools.use("edit_text", handle=handle, find=["the loop"]))
+    find = milliseconds(lambda: tools.use("edit_text", handle=handle, find=["the loop"]), repeat=5)
     print(f"  edit_text in a ToolNode: first {times[0]:.0f} ms, then {min(times):.1f} ms; find {find:.0f} ms")
 
 
@@ -146,58 +131,8 @@ def editor_tokens(runs: list[Path]) -> None:
         print(f"  {changes:6,}{output:8,}{new:8,}{cost:8.0%}")
 
 
-def steps(runs: list[Path]) -> None:
-    print("Milliseconds a step in a ContextPipeline, after 50 and 500 steps (128,000-token window)")
-    options = {
-        "no scanners": [],
-        "SearchScanner": [ce.SearchScanner()],
-        "LifetimeScanner": [ce.LifetimeScanner()],
-        "SelectionScanner": [ce.SelectionScanner()],
-        "HandleScanner": [ce.HandleScanner()],
-    }
-    for label, scanners in options.items():
-        means = []
-        for size in (50, 500):
-            pipeline = ce.ContextPipeline(128_000, scanners=scanners, tools=[ce.recall_context], name=label)
-            messages = history(size + 40)
-            pipeline.invoke(messages[: 2 * size + 1])
-            ends = range(2 * size + 3, len(messages) + 1, 2)
-            means.append(
-                milliseconds(lambda p=pipeline, m=messages, e=ends: [p.invoke(m[:n]) for n in e], 1) / 40
-            )
-        print(f"  {label:18}" + "".join(f"{mean:8.2f}" for mean in means))
-    print("Milliseconds a call, on 50 and 500 steps")
-    evidence, synthesis = (
-        ce.EvidenceMiddleware(promote={"read_file": ["code"]}),
-        ce.SynthesisMiddleware(model_limit=128_000),
-    )
-    layers, documents = (
-        ce.ContextLayers("Be brief.", model_limit=128_000),
-        [chapter(300 + n) for n in range(20)],
-    )
-    selecting = ce.ContextPipeline(16_000, scanners=[ce.SelectionScanner()])
-    asks = iter(range(1_000))
-
-    def ask(messages):
-        messages += [AIMessage("Done."), HumanMessage(f"What was in module_{next(asks)}?")]
-        selecting.invoke(messages)
-
-    calls = {
-        "selection": ask,
-        "ContextLayers": lambda m: layers.invoke({"messages": m, "task": "Go.", "documents": documents}),
-        "write_note": lambda m: direct(ce.write_note, m, title="a", text="b"),
-        "record_evidence": lambda m: direct(evidence.tools[0], m, claim="a", tags=[], quote="module_0.py"),
-        "report": evidence.report,
-        "synthesis request": synthesis.prepare,
-        "extract_raw_trace": ce.extract_raw_trace,
-    }
-    histories = [history(50), history(500)]
-    for label, work in calls.items():
-        print(f"  {label:18}" + "".join(f"{milliseconds(lambda w=work, m=m: w(m)):8.2f}" for m in histories))
-
-
 def main() -> None:
-    parts = {part.__name__: part for part in (quality, search_speed, editor_speed, editor_tokens, steps)}
+    parts = {part.__name__: part for part in (quality, search_speed, editor_speed, editor_tokens)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=Path, default=SHARED / "transcripts" / "runs", help="recorded runs")
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(parts)}")

@@ -249,10 +249,19 @@ def test_bad_prices_are_named(price):
 
 def test_the_comparison_script_sweeps_and_plots(tmp_path):
     (tmp_path / "job.json").write_text(json.dumps(messages_to_dict(JOB)))
-    script = Path(__file__).parents[1] / "benchmarks" / "compare.py"
     options = ["--estimate", "--every-run", "--json", "--windows", "400", "--policies", "trim"]
-    command = [sys.executable, script, tmp_path, *options, "--sweep", tmp_path / "plot.svg"]
-    usual, tightest, *_ = map(json.loads, subprocess.check_output(command).splitlines())
+    command = [
+        sys.executable,
+        "-m",
+        "benchmarks.compare",
+        tmp_path,
+        *options,
+        "--sweep",
+        tmp_path / "plot.svg",
+    ]
+    usual, tightest, *_ = map(
+        json.loads, subprocess.check_output(command, cwd=Path(__file__).parents[1]).splitlines()
+    )
     assert usual["total"]["look_ups_pct"] < tightest["total"]["look_ups_pct"]
     assert "<svg" in (tmp_path / "plot.svg").read_text()
 
