@@ -81,18 +81,17 @@ class Watched(ContextMiddleware):
         return await self.timed(step, self.holds.append)
 
     def report(self):
-        return (
-            f"longest hold of the loop {1000 * max(self.holds):.1f} ms "
-            f"(garbage collection, apart: {1000 * self.collections.longest:.0f} ms)"
-        )
+        held = f"longest hold of the loop {1000 * max(self.holds):.1f} ms; " if self.holds else ""
+        return f"{held}longest garbage collection {1000 * self.collections.longest:.0f} ms"
 
 
 def crowd(conversations=200, steps=24):
     def script(messages):
         """Every file is named after the conversation, so anything that crossed would show."""
         text, owner = shown(messages), messages[0].text
+        del model.requests[:], model.bound[:]  # or the collector would search them too
         assert_valid(messages)
-        assert set(re.findall(r"tenant\d+", text)) == {owner} and tokens(messages) < 4_000
+        assert set(re.findall(r"tenant\d+", text)) == {owner} and (tokens(messages) < 4_000 or not managed)
         done = max(map(int, re.findall(r"Step (\d+)", text)), default=-1) + 1
         return (
             call("read_file", f"c{done}", f"Step {done}.", path=f"{owner}/{done}")
@@ -101,9 +100,10 @@ def crowd(conversations=200, steps=24):
         )
 
     jobs = [({"messages": [f"tenant{n}"]}, thread(str(n))) for n in range(conversations)]
-    for mode in ("threads", "asyncio"):
+    model = Scripted(script=script)
+    for mode, managed in (("asyncio", False), ("asyncio", True), ("threads", True)):
         ours = Watched(model_limit=4_000)
-        agent = create_agent(Scripted(script=script), TOOLS, middleware=[ours])
+        agent = create_agent(model, TOOLS, middleware=[ours] * managed)
 
         async def together(agent=agent):
             return await asyncio.gather(*(agent.ainvoke(*each) for each in jobs))
@@ -117,7 +117,7 @@ def crowd(conversations=200, steps=24):
             )
             finished = sum(result["messages"][-1].text == "Done." for result in results)
         figures = f"{finished} of {conversations} finished, in {time.perf_counter() - started:.0f} s"
-        print(f"{mode}: {figures}" + (f"; {ours.report()}" if ours.holds else ""))
+        print(f"{mode}, {'with' if managed else 'without'} the middleware: {figures}; {ours.report()}")
 
 
 def marathon(steps=5_000):

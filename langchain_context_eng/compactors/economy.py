@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cache, partial
+from operator import itemgetter
 
 from ..history.view import View
 from .config import ContextConfig
@@ -55,6 +57,7 @@ class _Trade:
 
     def __init__(self, view: View, config: ContextConfig, ceiling: int | None) -> None:
         self.view, self.prices = view, config.prices
+        self._size = cache(partial(step_tokens, view))
         self.rewrite = max(0, self.prices.cache_write - self.prices.cache_read)
         self.carry = self.prices.cache_read * (1 + (SCARCITY / max(1, ceiling) if ceiling else 0))
         self.digest = min(DIGEST, ceiling // 2) if ceiling else DIGEST
@@ -75,8 +78,10 @@ class _Trade:
         for candidate in self.maskable:
             by_step.setdefault(candidate.step, []).append(candidate)
         profit, freed, best, start = 0.0, 0, 0.0, self.view.settled
-        for number, size in reversed(self._sizes.items()):
-            here = by_step.get(number, ())
+        for number, size in reversed(self._sizes_from(min(by_step, default=start)).items()):
+            if not (here := by_step.get(number)):
+                profit -= self.rewrite * size
+                continue
             gain = total_gain(here)
             profit += self._saving(here) - self.rewrite * (size - gain)
             if (freed := freed + gain) >= self.least_freed and profit > best:
@@ -87,18 +92,18 @@ class _Trade:
     def folding(self, summarizing: bool) -> tuple[float, partial[View]]:
         view, cut = self.view, self._tail_start()
         going = {
-            n: step for n, step in view.steps if n < cut and n not in self.keep and is_foldable(view, step)
+            n: step for n, step in view.steps if n < cut and is_foldable(view, step) and n not in self.keep
         }
+        sizes = self._sizes_from(min([*going, view.folded or cut]))
         masks = [candidate for candidate in self.maskable if candidate.step not in going]
         inside = [candidate for candidate in self.spent if candidate.step in going]
-        folded, digest = sum(map(self._sizes.__getitem__, going)), view.tokens_by_kind["record"]
+        folded, digest = sum(map(sizes.__getitem__, going)), view.tokens_by_kind["record"]
         room = min(self.digest, digest + folded // 4)
         plan = partial(self._fold, masks, cut, room)
         room = max(room, digest)  # a long list of changed files runs over, and will again
         if not going or folded + digest - room + total_gain(masks) < self.least_freed:
             return 0, plan
-        residue, first = folded - total_gain(inside), min(*going, view.folded or cut)
-        rewritten = room + sum(size for n, size in self._sizes.items() if n >= first and n not in going)
+        residue, rewritten = folded - total_gain(inside), room + sum(sizes.values()) - folded
         cost = self.rewrite * (rewritten - total_gain(masks))
         if summarizing:
             # The summariser is called once enough prose has gone, so each fold bears its share of a call.
@@ -110,9 +115,11 @@ class _Trade:
     def _fold(self, masks: Sequence[Candidate], cut: int, room: int) -> View:
         return fold(mask(self.view, masks, self.digest), cut, room, recall=True, keep=self.keep)
 
-    @cached_property
-    def _sizes(self) -> dict[int, int]:
-        return {n: step_tokens(self.view, step) for n, step in self.view.steps if n < self.view.settled}
+    def _sizes_from(self, first: int) -> dict[int, int]:
+        """Of the steps whose cache an edit at `first` forfeits."""
+        view = self.view
+        later = view.steps[bisect_left(view.steps, first, key=itemgetter(0)) :]
+        return {number: self._size(step) for number, step in later if number < view.settled}
 
     def _saving(self, masked: Sequence[Candidate]) -> float:
         """Net of the look-ups that masking will cause."""

@@ -42,7 +42,7 @@ def compact(view: View, limits: Limits, config: ContextConfig) -> tuple[View, st
         compacted, reason = fit(view, limits.ceiling, config, recall=limits.recall), "window"
     if compacted.decisions == view.decisions:
         return view, ""
-    return compacted.with_decisions(turn=view.log.turn), reason
+    return compacted.dated(), reason
 
 
 def _fold_all(view: View, config: ContextConfig, recall: bool) -> View:

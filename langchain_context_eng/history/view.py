@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
+from copy import copy
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import Any
@@ -79,6 +80,12 @@ class View:
     def with_decisions(self, **changes: Any) -> View:
         return View(self.log, replace(self.decisions, **changes))
 
+    def dated(self) -> View:
+        """Marked as compacted on this turn, which changes nothing that is shown."""
+        twin = copy(self)
+        twin.decisions = replace(self.decisions, turn=self.log.turn)
+        return twin
+
     def with_cuts(self, cuts: Mapping[str, Cut]) -> View:
         return self.with_decisions(cuts={**self.decisions.cuts, **cuts}) if cuts else self
 
@@ -108,7 +115,8 @@ class View:
 
     def shown(self, step: Step) -> list[Entry]:
         entries = list(map(self.form, step.entries))
-        entries += [_no_result(call, step.head, self.log.counter) for call in step.unanswered]
+        for call in step.unanswered:
+            entries.append(_no_result(call, step.head, self.log.counter))
         if note := self.decisions.notes.get(step.head.address):
             entries.append(self._record(note))
         return entries

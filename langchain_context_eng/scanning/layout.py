@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import takewhile
 from typing import Any, TypedDict
 
 from langchain_core.messages import AIMessage, BaseMessage
 
+from ..messages.calls import call_id_of
 from ..messages.content import as_bytes, as_json
+
+ById = Mapping[str | None, BaseMessage]
 
 
 class Layout(TypedDict):
@@ -21,10 +24,9 @@ class Layout(TypedDict):
     """The id of the history's last message, if that is a reply."""
 
 
-def layout_of(view: Sequence[BaseMessage], history: Sequence[BaseMessage]) -> Layout:
+def layout_of(view: Sequence[BaseMessage], history: Sequence[BaseMessage], by_id: ById) -> Layout:
     shared = sum(takewhile(bool, map(_are_alike, reversed(view), reversed(history))))
     head = view[: len(view) - shared]
-    by_id = {message.id: message for message in history} if head else {}
     return {
         "head": [m.id if m.id and m.id in by_id and _are_alike(m, by_id[m.id]) else m for m in head],
         "after": history[-shared - 1].id if shared < len(history) else None,
@@ -33,7 +35,7 @@ def layout_of(view: Sequence[BaseMessage], history: Sequence[BaseMessage]) -> La
 
 
 def digest_of(layout: Layout) -> str:
-    head = [part if isinstance(part, str) else _fields(part) for part in layout["head"]]
+    head = [part if isinstance(part, str) else _substance(part) for part in layout["head"]]
     return hashlib.blake2b(as_bytes(as_json({**layout, "head": head})), digest_size=8).hexdigest()
 
 
@@ -49,13 +51,13 @@ def unanswered_view(layout: Layout, history: list[BaseMessage]) -> list[BaseMess
     return [*(history[places[part]] if isinstance(part, str) else part for part in head), *rest]
 
 
-def _fields(message: BaseMessage) -> dict[str, Any]:
-    """An artifact is never sent, and may be anything."""
-    return {**vars(message), "artifact": None}
+def _substance(message: BaseMessage) -> tuple[Any, ...]:
+    calls = call_id_of(message) or vars(message).get("tool_calls")
+    return message.id, message.name, message.content, message.additional_kwargs, calls
 
 
 def _are_alike(one: BaseMessage, other: BaseMessage) -> bool:
-    return one is other or _fields(one) == _fields(other)
+    return one is other or (one.content == other.content and _substance(one) == _substance(other))
 
 
 def _last_reply(history: Sequence[BaseMessage]) -> str | None:

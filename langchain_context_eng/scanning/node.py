@@ -13,7 +13,7 @@ from ..effects import Steps
 from ..history.origins import traced
 from ..history.reader import state_log
 from ..messages.inputs import as_messages
-from .layout import digest_of, layout_of
+from .layout import ById, digest_of, layout_of
 from .reporting import thread_of
 from .runnable import SteppedRunnable
 from .state import NodeState
@@ -51,8 +51,9 @@ class ViewNode(SteppedRunnable[Update]):
             source = traced(as_messages(input["llm_input_messages"]), log.entries)
             stamp["nodes"] = [*earlier["nodes"], me]
         view, update = yield from self.revise(source, input, config)
-        view = _with_known_ids(view, history)
-        layout = layout_of(view, history)
+        by_id = {message.id: message for message in history}
+        view = _with_known_ids(view, by_id)
+        layout = layout_of(view, history, by_id)
         stamp["layout"] = digest_of(layout)
         if stamp["layout"] != earlier.get("layout"):
             update["context_layout"] = layout
@@ -79,11 +80,10 @@ def _fingerprint(history: Sequence[BaseMessage]) -> list[Any]:
     ]
 
 
-def _with_known_ids(view: list[BaseMessage], history: Sequence[BaseMessage]) -> list[BaseMessage]:
+def _with_known_ids(view: list[BaseMessage], known: ById) -> list[BaseMessage]:
     """LangGraph streams any message with a new id to the user, so ours borrow the ids of those left out."""
-    known = set(map(attrgetter("id"), history))
-    if not history or all(message.id in known for message in view):
-        return view
     shown = {message.id for message in view}
-    spare = (message.id for message in history if message.id not in shown)
-    return [m if m.id in known else m.model_copy(update={"id": next(spare, history[0].id)}) for m in view]
+    if not known or shown <= known.keys():
+        return view
+    spare, first = (id for id in known if id not in shown), next(iter(known))
+    return [m if m.id in known else m.model_copy(update={"id": next(spare, first)}) for m in view]
