@@ -1,10 +1,10 @@
 """Showing an entry point any history, and checking the promises on what the model is then sent."""
 
-import asyncio
 import copy
 import re
 from dataclasses import dataclass
 
+import pytest
 from langchain_core.messages import AIMessage, RemoveMessage
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
@@ -12,7 +12,8 @@ from langchain_context_eng import ContextEventCollector, recall
 from langchain_context_eng.messages.metadata import tags_of
 
 from .histories import INJECTION
-from .support import HANDLE, Scripted, assert_valid, build_agent, shown, thread, tokens, wire
+from .streaming import invoked
+from .support import HANDLE, Scripted, assert_valid, build_agent, rate_limited, shown, thread, tokens, wire
 
 MORE = re.compile(r'\n\[More: recall_context\(handle="\w+", offset=(\d+)\)\]\Z')
 
@@ -29,17 +30,28 @@ class Driver:
     """A real agent whose thread is set to a given history before each model call."""
 
     def __init__(self, entry, mode="sync", **options):
-        self.model, self.mode = Scripted(script=lambda messages: AIMessage("Done.", id="reply")), mode
+        self.model, self.mode, self._down = Scripted(script=self._reply), mode, False
         self.agent, self.ours = build_agent(entry, self.model, **options)
 
-    def send(self, history, name="t"):
+    def _reply(self, messages):
+        return rate_limited(messages) if self._down else AIMessage("Done.", id="reply")
+
+    def send(self, history, name="t", *, failing_once=False):
         events, before = ContextEventCollector(), copy.deepcopy(history)
         given = {"messages": [RemoveMessage(REMOVE_ALL_MESSAGES), *history]}
         config = thread(name, callbacks=[events])
-        if self.mode == "async":
-            stored = asyncio.run(self.agent.ainvoke(given, config))["messages"]
-        else:
-            stored = self.agent.invoke(given, config)["messages"]
+        if failing_once:
+            self._down = True
+            try:
+                with pytest.raises(ConnectionError):
+                    invoked(self.agent, self.mode, given, config)
+            finally:
+                given, self._down = None, False
+        stored = invoked(self.agent, self.mode, given, config)["messages"]
+        if failing_once:
+            assert wire(self.model.requests[-1]) == wire(self.model.requests[-2]), (
+                "resumed with another request"
+            )
         assert history == before, "the input was changed"
         assert stored[:-1] == before, "the state was rewritten"
         return Sent(history, self.model.requests.pop(), self.model.bound.pop(), events)

@@ -2,8 +2,10 @@
 
 import copy
 import json
+import random
 import threading
 import time
+from functools import partial
 
 import pytest
 from langchain.agents import create_agent
@@ -13,10 +15,14 @@ from pydantic import BaseModel
 
 from langchain_context_eng import (
     ContextConfig,
+    ContextDoesNotFit,
     ContextLayers,
     ContextMiddleware,
     ContextPipeline,
+    SearchScanner,
     TokenBudgetAuditor,
+    ToolOutputOffloadScanner,
+    recall,
     recall_context,
 )
 
@@ -213,6 +219,12 @@ def test_a_state_object_is_read_and_an_entry_point_can_be_copied():
     assert model.bound == [[]]
 
 
+def test_scanners_with_files_or_an_index_can_be_copied_after_use(tmp_path):
+    search, offloader = SearchScanner(["The gate code is 7391."]), ToolOutputOffloadScanner(200, tmp_path)
+    assert search.search([], "gate") == copy.deepcopy(search).search([], "gate") != []
+    assert wire(offloader.invoke(history(1))) == wire(copy.deepcopy(offloader).invoke(history(1)))
+
+
 @each_entry
 def test_an_agent_can_be_described_in_json_schema(entry):
     agent, _ = build_agent(entry, Scripted(), model_limit=8_000)
@@ -259,3 +271,52 @@ def test_a_result_answers_the_nearest_call_with_its_id():
     given = [*history(0), call("old", "same"), call("new", "same"), ToolMessage("Yes.", tool_call_id="same")]
     *_, reply, result = ContextPipeline(8_000).invoke(given)
     assert (reply.tool_calls[0]["name"], result.text) == ("new", "Yes.")
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        HumanMessage([{"type": ["text"]}]),
+        HumanMessage([{"type": "tool_result", "content": "Yes.", "tool_use_id": ["a"]}]),
+        call("save", "c", cells={(1, 2): 3}),
+        AIMessage("Yes.", response_metadata={"context_eng": "mine"}),
+    ],
+)
+def test_a_message_that_no_provider_could_be_sent_is_named(message):
+    with pytest.raises(ValueError, match=r"messages\[1\] cannot be read"):
+        ContextPipeline(8_000).invoke([HumanMessage(TASK), message])
+
+
+def test_blocks_of_any_shape_are_sent_or_named():
+    chance = random.Random(1)
+    values = [
+        None,
+        "",
+        "rs_1",
+        5,
+        True,
+        [],
+        ["a"],
+        {"data": "AAAA"},
+        "data:image/png;base64,AAAA",
+        prose(900),
+    ]
+    kinds = "text image file document tool_use function_call invalid_tool_call tool_result thinking reasoning"
+    keys = "text id name input arguments call_id source base64 content extras summary tool_use_id function"
+    roles = [HumanMessage, AIMessage, SystemMessage, partial(ToolMessage, tool_call_id="c0")]
+    sent = 0
+    for _ in range(400):
+        fields = {key: chance.choice(values) for key in chance.sample(keys.split(), chance.randint(0, 4))}
+        given = history(6)
+        given.insert(
+            place := chance.choice([1, 2, 13]),
+            chance.choice(roles)([{"type": chance.choice(kinds.split()), **fields}]),
+        )
+        try:
+            sent += tokens(ContextPipeline(3_000, scanners=[]).invoke(given)) < 3_000
+            assert recall(given, "index")
+        except ValueError as error:
+            assert str(error).startswith(f"messages[{place}] ")
+        except ContextDoesNotFit:
+            assert given[place].type == "system"
+    assert sent > 350

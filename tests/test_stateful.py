@@ -29,6 +29,7 @@ places = st.integers(0, 1_000)
 class Thread(RuleBasedStateMachine):
     entry = "middleware"
     steps = 0
+    failing = False
 
     @initialize(window=windows, recall=st.booleans())
     def begin(self, window, recall):
@@ -88,6 +89,11 @@ class Thread(RuleBasedStateMachine):
         self.summarizer.script = BAD[kind] if kind else lambda messages: summary()
         self.check()
 
+    @rule(failing=st.booleans())
+    def make_first_attempts_fail(self, failing):
+        self.failing = failing
+        self.check()
+
     def replace(self, history):
         self.history = history
         self.check()
@@ -96,7 +102,7 @@ class Thread(RuleBasedStateMachine):
         Thread.steps += 1
         calls = len(self.summarizer.requests)
         try:
-            self.sent = sent = self.driver.send(self.history)
+            self.sent = sent = self.driver.send(self.history, failing_once=self.failing)
         except ContextDoesNotFit as error:
             assert (
                 error.items.get("pinned messages", 0) + error.items.get("system messages", 0)

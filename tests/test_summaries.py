@@ -146,11 +146,8 @@ def test_the_transcript_is_data_and_the_sections_can_be_the_users_own():
 def test_a_summary_is_paid_for_once_when_the_main_call_fails_and_is_retried(entry):
     summarizer = numbered()
     driver = Driver(entry, model_limit=3_000, summarizer=summarizer, tools=[])
-    script, driver.model.script = driver.model.script, rate_limited
-    with pytest.raises(ConnectionError):
-        driver.send(given := talk(30))
-    driver.model.script = script
-    assert "Edition 1." in shown(driver.send(given).request) and len(summarizer.requests) == 1
+    request = driver.send(talk(30), failing_once=True).request
+    assert "Edition 1." in shown(request) and len(summarizer.requests) == 1
 
 
 @each_entry

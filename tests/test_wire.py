@@ -7,7 +7,13 @@ from hypothesis import given, settings
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage, convert_to_messages
 from langchain_core.tools import tool
 
-from langchain_context_eng import ContextEventCollector, ContextPipeline, recall, recall_context
+from langchain_context_eng import (
+    ContextEventCollector,
+    ContextPipeline,
+    create_pre_model_hook,
+    recall,
+    recall_context,
+)
 from langchain_context_eng.messages.content import blocks_of
 
 from .histories import QUICK, histories
@@ -229,3 +235,19 @@ def test_a_request_fits_the_smallest_of_a_models_fallbacks(entry):
         agent, _ = build_agent(entry, model, tools=[], **({} if entry == "middleware" else {"model": model}))
         assert ask(agent, history(30))[-1].text == "OK"
     assert not small.rejections
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+@pytest.mark.parametrize(
+    "wrapped", [lambda m: m, lambda m: m.with_retry(), lambda m: m | (lambda reply: reply)]
+)
+def test_tools_bound_to_the_model_are_counted(kind, wrapped):
+    tools = [
+        read_file.model_copy(update={"name": f"read_{n}", "description": prose(200, n)}) for n in range(12)
+    ]
+    with Provider(kind, window=6_000) as provider:
+        model = wrapped(provider.model(max_tokens=300).bind_tools(tools))
+        assert (ContextPipeline(model=model) | model).invoke(history(12)).text == "OK"
+        view = create_pre_model_hook(model=model)({"messages": history(12)})["llm_input_messages"]
+        assert model.invoke(view).text == "OK"
+    assert not provider.rejections

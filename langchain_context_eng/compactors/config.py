@@ -14,6 +14,8 @@ _MODE_BUDGETS = {"standard": 50_000, "autonomous": 40_000}
 
 
 class ContextStrategy(StrEnum):
+    """What the engine may do to make a request smaller."""
+
     PROGRESSIVE = "progressive"
     """Mask, then fold into a digest, then shorten user turns."""
     TRUNCATE_ONLY = "truncate_only"

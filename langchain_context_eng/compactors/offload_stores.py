@@ -6,9 +6,8 @@ import hashlib
 import os
 import re
 import tempfile
-import threading
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from langgraph.store.base import BaseStore
@@ -28,15 +27,16 @@ class Files:
     """A directory, made on first use. Without one, a private temporary directory."""
 
     def __init__(self, directory: str | os.PathLike[str] | None) -> None:
-        self._directory = None if directory is None else os.path.abspath(os.path.expanduser(directory))
-        self._lock = threading.Lock()
+        self._given = None if directory is None else os.path.abspath(os.path.expanduser(directory))
+
+    @cached_property
+    def _chosen(self) -> str:
+        return self._given or tempfile.mkdtemp(prefix="context_eng_")
 
     @property
     def directory(self) -> str:
-        with self._lock:
-            self._directory = self._directory or tempfile.mkdtemp(prefix="context_eng_")
-        os.makedirs(self._directory, mode=0o700, exist_ok=True)
-        return self._directory
+        os.makedirs(self._chosen, mode=0o700, exist_ok=True)
+        return self._chosen
 
     def saving(self, text: str, thread: str | None) -> Effect:
         """Gives the location."""

@@ -29,6 +29,7 @@ from .reports import repair_report, summary_report
 from .room import Room
 
 _QUICK_COMPACTION = 60_000  # tokens in the view; more than this is compacted off the event loop
+_QUICK_EVICTION = 2_000_000  # bytes; making room for more frees so many other threads' objects that it shows
 
 
 class Turn:
@@ -134,10 +135,16 @@ class Turn:
         self.progress.telemetry.add_usage(reply)
         self.progress.usage_counted = True
 
-    def close(self) -> dict[str, Any]:
+    def close(self) -> Steps[dict[str, Any]]:
         """Remembers the request as sent, and returns what a graph should store of it."""
-        self._continuity.remember(self.view, self.room)
-        return self.update()
+
+        def remember() -> dict[str, Any]:
+            self._continuity.remember(self.view, self.room)
+            return self.update()
+
+        previous = self._continuity.previous
+        growth = self.history.weight - (previous.view.log.weight if previous else 0)
+        return computed(remember, slow=growth > _QUICK_EVICTION)
 
     def update(self) -> dict[str, Any]:
         return self._continuity.hand_on(self.view)

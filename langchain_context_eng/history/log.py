@@ -146,10 +146,12 @@ def read_entries(
     known: Mapping[str, Entry],
 ) -> Iterator[Entry]:
     for index in positions:
-        for message in split_results(messages[index]):
-            try:
-                entry = read_entry(message, counter, known)
-            except RecursionError:
-                raise ValueError(f"messages[{index}] is nested too deeply to be sent") from None
-            entry.index, entry.untouched = index, message is messages[index]
+        try:
+            entries = [read_entry(message, counter, known) for message in split_results(messages[index])]
+        except RecursionError:
+            raise ValueError(f"messages[{index}] is nested too deeply to be sent") from None
+        except (TypeError, AttributeError, ValueError) as error:
+            raise ValueError(f"messages[{index}] cannot be read: {error!s:.200}") from error
+        for entry in entries:
+            entry.index, entry.untouched = index, entry.message is messages[index]
             yield entry

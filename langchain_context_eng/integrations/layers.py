@@ -130,7 +130,7 @@ class ContextLayers(SteppedRunnable[list[BaseMessage]]):
             # Thinking was signed over the documents and the task of its own request, which are gone.
             view = without_stale_thinking(turn.view)
             messages, used["history"] = view.messages, view.tokens - used["static"] - used["runtime"]
-            turn.close()
+            yield from turn.close()
         used["total"] = sum(used.values()) + overhead
         order = ("static", "runtime", "history", "retrieved", "task", "total")
         usage = {name: LayerUse(used[name], budgets.get(name)) for name in order}

@@ -114,7 +114,7 @@ class ContextMiddleware(GraphEntryPoint, AgentMiddleware[MiddlewareState, Any, A
         response = yield from self._windows.call(turn, request.model, send)
         for message in response.result[:1]:
             turn.count_reply(message)
-        return ExtendedModelResponse(response, Command(update=turn.close()))
+        return ExtendedModelResponse(response, Command(update=(yield from turn.close())))
 
     def _checked(
         self, turn: Turn, send: Callable[[], Steps[ModelResponse[Any]]]

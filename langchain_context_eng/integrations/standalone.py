@@ -21,7 +21,7 @@ from ..scanning.node import Update, ViewNode
 from ..scanning.runnable import SteppedRunnable
 from ..tokens.counter import CounterLike
 from ..tokens.tools import read_tools
-from ..tokens.window import reply_limit_within, window_of
+from ..tokens.window import reply_limit_within, tools_bound_to, window_of
 
 
 class _Standalone(EntryPoint):
@@ -58,7 +58,9 @@ class _Standalone(EntryPoint):
                     f"scanners[{index}] is a post check, and only a middleware sees the model's reply"
                 )
         self._system = as_system_messages(system_prompt)
-        self._tools = read_tools(tools, self.engine.counter).schemas
+        self._tools = read_tools(
+            tools_bound_to(model) if tools is None else tools, self.engine.counter
+        ).schemas
         self._model = None if model is None else LazyModel("model", model)
         if not isinstance(model, str):
             self._window  # noqa: B018  (a missing limit is reported now, not at the first call)
@@ -84,7 +86,7 @@ class _Standalone(EntryPoint):
         yield from turn.prepare()
         view = turn.view.messages
         given = bool(self._system) and view[0].type == "system" and view[0].content == self._system[0].content
-        return view[1:] if given else view, turn.close()
+        return view[1:] if given else view, (yield from turn.close())
 
 
 class ContextPipeline(_Standalone, SteppedRunnable[list[BaseMessage]]):

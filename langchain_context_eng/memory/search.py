@@ -151,6 +151,10 @@ class SearchScanner(Scanner):
         hits = index.search(query, lambda key: sections[key].text if key in sections else None, self.limit)
         return [_Found(hit, hit.key, f"document {sections[hit.key].source}".strip(), True) for hit in hits]
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A database cannot be copied, so a copy makes its own."""
+        return {name: value for name, value in vars(self).items() if name != "_shared_index"}
+
     @cached_property
     def _shared_index(self) -> TextIndex:
         index = TextIndex()

@@ -85,7 +85,11 @@ def _read(copy: Any) -> Call:
         except ValueError:
             decoded = None
         args = decoded if isinstance(decoded, dict) else args
-    return Call(copy.get(_id_key(copy)) or "", body.get("name") or "", args)
+    elif not isinstance(args, dict):
+        args = as_json(args)
+    if not isinstance(name := body.get("name") or "", str):
+        raise ValueError(f"a call's name must be a string, not {name!r:.80}")
+    return Call(str(copy.get(_id_key(copy)) or ""), name, args)
 
 
 def _write(copy: Block, old: Call, new: Call) -> Block:

@@ -68,7 +68,7 @@ def _unlinked(block: Any) -> Any:
         return block
     if block.get("type") in ("text", "function_call", "custom_tool_call"):
         return {key: value for key, value in block.items() if key != "id"}
-    if "item_id" in block.get("extras", ()):
+    if isinstance(block.get("extras"), dict) and "item_id" in block["extras"]:
         return {**block, "extras": {key: value for key, value in block["extras"].items() if key != "item_id"}}
     return block
 

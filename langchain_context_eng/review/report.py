@@ -84,6 +84,7 @@ async def areview_context(
     *,
     counter: CounterLike | None = None,
 ) -> ContextReport:
+    """`review_context`, for async callers."""
     return await arun(_review(messages, tools, model_limit, include_semantic, model, counter))
 
 

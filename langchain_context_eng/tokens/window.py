@@ -25,11 +25,11 @@ _STATED_LIMIT = re.compile(
 
 
 def _layers(model: Any) -> Iterator[Any]:
-    """The model and what it wraps, as `bind_tools`, `with_retry` and `with_fallbacks` do."""
+    """The model and what it wraps, as `bind_tools`, `with_retry`, `with_fallbacks` and a pipe do."""
     while model is not None:
         yield model
         fields = getattr(model, "__dict__", {})
-        model = fields.get("bound", fields.get("runnable"))
+        model = next((fields[key] for key in ("bound", "runnable", "first") if key in fields), None)
 
 
 def window_of(model: Any) -> int | None:
@@ -40,6 +40,11 @@ def window_of(model: Any) -> int | None:
         windows += map(window_of, fields.get("fallbacks") or ())
         windows.append(fields.get("num_ctx") or (fields.get("profile") or {}).get("max_input_tokens"))
     return min(filter(None, windows), default=None)
+
+
+def tools_bound_to(model: Any) -> list[Any]:
+    options = (getattr(layer, "__dict__", {}).get("kwargs") or {} for layer in _layers(model))
+    return next((list(each["tools"]) for each in options if each.get("tools")), [])
 
 
 def reply_limit_of(model: Any, settings: Mapping[str, Any] | None = None) -> int | None:

@@ -108,7 +108,7 @@ class GuardedCall:
             yield from turn.prepare(repairs_are_sent=target.takes_repairs)
             rewritten = turn.view.log is not turn.history or turn.view.decisions != NO_DECISIONS
             target.take(turn.view, rewritten=rewritten)
-            turn.close()
+            yield from turn.close()
         if not self._post:
             return turn.config
         more = [target.latest] if isinstance(target, GraphTarget) else []

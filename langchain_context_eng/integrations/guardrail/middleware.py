@@ -17,7 +17,7 @@ from ...scanning.checks import ContextCheck
 from ...scanning.scanner import Scanner
 from ...tokens.counter import CounterLike
 from ...tokens.tools import read_tools
-from ...tokens.window import window_of
+from ...tokens.window import tools_bound_to, window_of
 from .call import GuardedCall
 
 
@@ -53,8 +53,9 @@ class GuardrailMiddleware(Runnable[Any, Any]):
             counter=counter,
             config=ContextConfig(strategy=ContextStrategy.NONE),
         )
-        bound = (vars(agent).get("kwargs") or {}).get("tools")
-        self._tools = read_tools(bound if tools is None else tools, self._engine.counter).schemas
+        self._tools = read_tools(
+            tools_bound_to(agent) if tools is None else tools, self._engine.counter
+        ).schemas
         # These open the run under which the checks and the agent are traced.
         self._whole = RunnableLambda(self._invoke, self._ainvoke, name=self.name)
         forms: tuple[Any, Any] = self._stream, self._astream  # its annotations leave out the config

@@ -15,7 +15,7 @@ from langchain_core.messages import (
 )
 
 from ..calls import calls_of
-from ..content import CALL_BLOCKS, Block, as_json
+from ..content import CALL_BLOCKS, Block
 from .blocks import as_blocks, read_content, read_result
 from .errors import LoadError, expect, quoted
 from .source import check_depth
@@ -156,14 +156,13 @@ def _parse_calls(content: str | list[Any], listed: list[Any]) -> tuple[list[Any]
     invalid: list[Any] = []
     for call_id, name, args in calls_of(unchecked):
         check_depth(args)
-        call = {"id": _call_id(call_id), "name": expect(name, str, "a call's name")}
+        call = {"id": call_id, "name": name}
         if isinstance(args, dict):
             valid.append({**call, "args": args})
         elif call_id in free_text:
             valid.append({**call, "args": {"__arg1": args}})  # as ChatOpenAI parses a custom tool's input
         else:
-            text = args if isinstance(args, str) else as_json(args)
-            invalid.append({**call, "args": text, "error": "the arguments are not a JSON object"})
+            invalid.append({**call, "args": args, "error": "the arguments are not a JSON object"})
     return valid, invalid
 
 

@@ -16,6 +16,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMe
 from ...messages.calls import Call, calls_of
 from ...messages.content import CALL_BLOCKS, attachments_of, blocks_of, role_of, text_of
 from ...messages.saved.loader import Conversation
+from ...printing import printable
 from .wording import quotations_in, wording_of
 
 NO_RESULT = "[no result recorded]"
@@ -45,7 +46,7 @@ class Script:
             raise ValueError(f"{self.name}: nothing to replay: no assistant turn follows a user turn")
         _trace_quotations(self.steps)
         self.tools: dict[str, dict[str, Any]] = {
-            tool["function"]["name"]: tool["function"] for tool in conversation.tools
+            printable(tool["function"]["name"]): tool["function"] for tool in conversation.tools
         }
         for step in self.steps:
             for call in step.reply.tool_calls:
@@ -102,7 +103,7 @@ def _add_call(step: Step, call: Call, used_ids: set[str]) -> str:
     while not call_id or call_id in used_ids:
         call_id = f"{call_id or 'call'}_{len(used_ids)}"
     used_ids.add(call_id)
-    name = call.name or "unnamed"
+    name = printable(call.name) or "unnamed"
     args = call.args if isinstance(call.args, dict) else {"input": call.args}
     step.reply.tool_calls.append({"type": "tool_call", "id": call_id, "name": name, "args": args})
     step.results[call_id] = ToolMessage(NO_RESULT, tool_call_id=call_id, name=name)
