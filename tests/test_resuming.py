@@ -55,7 +55,11 @@ def test_a_failed_call_is_sent_again_as_it_was(entry, failing, saver):
 
 @pytest.mark.parametrize("schema", [ContextState, Redeclared, Mixed])
 @pytest.mark.parametrize("node", ["fit", "model"])
-@pytest.mark.parametrize("given", [history(1), history(30), [*history(30), ("ai", "A draft.")]], ids=len)
+@pytest.mark.parametrize(
+    "given",
+    [history(1), [*history(1), ("system", "Be brief.")], history(30), [*history(30), ("ai", "A draft.")]],
+    ids=len,
+)
 def test_a_pause_between_nodes_changes_nothing(schema, node, given, saver):
     calm, paused = Scripted(), Scripted()
     own_graph(schema, calm, None).invoke({"messages": given})

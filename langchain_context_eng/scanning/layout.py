@@ -9,9 +9,12 @@ from typing import Any, TypedDict
 
 from langchain_core.messages import AIMessage, BaseMessage
 
-from ..messages.calls import call_id_of
 from ..messages.content import as_bytes, as_json
 
+_SENT_FIELDS = (
+    *("type", "role", "id", "name", "content", "additional_kwargs"),
+    *("tool_calls", "invalid_tool_calls", "tool_call_id", "status"),
+)
 ById = Mapping[str | None, BaseMessage]
 
 
@@ -51,9 +54,8 @@ def unanswered_view(layout: Layout, history: list[BaseMessage]) -> list[BaseMess
     return [*(history[places[part]] if isinstance(part, str) else part for part in head), *rest]
 
 
-def _substance(message: BaseMessage) -> tuple[Any, ...]:
-    calls = call_id_of(message) or vars(message).get("tool_calls")
-    return message.id, message.name, message.content, message.additional_kwargs, calls
+def _substance(message: BaseMessage) -> list[Any]:
+    return list(map(vars(message).get, _SENT_FIELDS))
 
 
 def _are_alike(one: BaseMessage, other: BaseMessage) -> bool:
