@@ -28,7 +28,7 @@ from langchain_context_eng import (
 
 from .providers import LangSmith, Provider
 from .streaming import MODES, Streaming, collected, invoked, streamed
-from .support import TASK, ask, call, history, prose, read_file, shown, thread
+from .support import TASK, Scripted, ask, call, history, prose, read_file, shown, thread
 
 both_modes = pytest.mark.parametrize("mode", MODES)
 LEAK = f"{prose(10)} secret {prose(60)}"
@@ -309,3 +309,18 @@ def test_a_compactor_leaves_a_stored_thread_alone(scanner):
     before = ask(graph, history(8))
     after = ask(GuardrailMiddleware(graph, [scanner]), "More.")
     assert after[:-2] == before and texts(after[-2:]) == ["More.", "You said More."]
+
+
+@pytest.mark.parametrize(
+    ("is_graph", "said"), [(False, "Repaired in the request"), (True, "Found in the history")]
+)
+def test_a_repair_is_claimed_only_where_the_model_gets_it(is_graph, said):
+    model, events, given = (
+        Scripted(),
+        ContextEventCollector(),
+        [HumanMessage("Hi."), AIMessage(""), HumanMessage("Well?")],
+    )
+    guarded = GuardrailMiddleware(create_agent(model) if is_graph else model, [TokenBudgetAuditor()])
+    guarded.invoke({"messages": given} if is_graph else given, {"callbacks": [events]})
+    assert events.violations[0].message.startswith(said)
+    assert len(model.requests[0]) == (3 if is_graph else 2)

@@ -3,6 +3,7 @@
 from typing import Annotated
 
 import pytest
+from langchain_core.messages import HumanMessage
 from langgraph.graph import START, MessagesState, StateGraph, add_messages
 
 from langchain_context_eng import ContextState, create_pre_model_hook
@@ -17,6 +18,7 @@ from .support import (
     each_entry,
     history,
     job,
+    prose,
     rate_limited,
     thread,
     tokens,
@@ -95,3 +97,21 @@ def test_a_finished_thread_holds_no_view():
     ask(agent, history(30))
     assert not {"llm_input_messages", "context_layout"} & agent.get_state(thread()).values.keys()
     assert "llm_input_messages" not in agent.checkpointer.get(thread())["channel_values"]
+
+
+def test_a_thread_paused_under_format_1_still_resumes():
+    """Never change this sample. A new format gets one of its own."""
+    stored = [HumanMessage(text, id=text) for text in ("task", "folded", "newest")]
+    layout = {"version": 1, "head": ["task", HumanMessage("digest")], "after": "folded", "last_reply": None}
+    agent, _ = build_agent("hook", model := Scripted(), model_limit=3_000)
+    agent.update_state(thread(), {"messages": stored, "context_layout": layout}, as_node="pre_model_hook")
+    agent.invoke(None, thread())
+    assert [message.text for message in model.requests[0]] == ["task", "digest", "newest"]
+
+
+def test_resuming_from_the_node_before_the_hook_fits_what_was_added():
+    agent, _ = build_agent("hook", model := Scripted(), model_limit=3_000)
+    agent.invoke({"messages": history(30)}, thread(), interrupt_before=["agent"])
+    agent.update_state(thread(), {"messages": [prose(5_000)]}, as_node="tools")
+    agent.invoke(None, thread())
+    assert "Shortened" in model.requests[0][-1].text and tokens(model.requests[0]) < 3_000

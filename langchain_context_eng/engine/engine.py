@@ -54,6 +54,13 @@ class Engine:
         self.last_requests: Memo[Request] = Memo(40_000_000)
         self.telemetries: Memo[ContextTelemetry] = Memo(10_000)
 
+
+class EntryPoint:
+    """A middleware, a hook or a pipeline."""
+
+    engine: Engine
+
     def telemetry(self, thread_id: object = None) -> ContextTelemetry:
-        known = self.telemetries.get(None if thread_id is None else str(thread_id))
+        """As of this process's latest step on the thread, or its latest call without a thread."""
+        known = self.engine.telemetries.get(None if thread_id is None else str(thread_id))
         return copy(known) if known else ContextTelemetry()

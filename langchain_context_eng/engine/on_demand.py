@@ -11,8 +11,7 @@ from langchain_core.tools import StructuredTool
 from ..compactors.policy import COMPACT_TOOL
 from ..effects import Effect, Steps, arun, run
 from ..messages.inputs import as_messages
-from .engine import Engine
-from .telemetry import ContextTelemetry
+from .engine import EntryPoint
 from .turn import Turn
 
 
@@ -33,16 +32,6 @@ compact_context = StructuredTool.from_function(
     name=COMPACT_TOOL,
     description="Replaces earlier steps with a short record. Call it between tasks. Returns a confirmation.",
 )
-
-
-class EntryPoint:
-    """What can be asked of a middleware, a hook or a pipeline between steps."""
-
-    engine: Engine
-
-    def telemetry(self, thread_id: object = None) -> ContextTelemetry:
-        """As of this process's latest step on the thread, or its latest call without a thread."""
-        return self.engine.telemetry(thread_id)
 
 
 class GraphEntryPoint(EntryPoint):

@@ -12,7 +12,8 @@ from ..errors import ContextDoesNotFit
 from ..memo import Memo
 from ..messages.content import attachments_of
 from ..scanning.reporting import logger
-from ..tokens.window import is_overflow, limit_stated_in, window_of
+from ..tokens.too_long import is_overflow, limit_stated_in
+from ..tokens.window import window_of
 
 T = TypeVar("T")
 _SHARES = (0.8, 0.6, 0.5, 0.25)

@@ -12,8 +12,8 @@ from langchain_core.runnables import RunnableConfig
 from ..compactors.config import ContextConfig
 from ..compactors.summary.writer import SummarizerLike
 from ..effects import Steps
-from ..engine.engine import Engine
-from ..engine.on_demand import EntryPoint, GraphEntryPoint
+from ..engine.engine import Engine, EntryPoint
+from ..engine.on_demand import GraphEntryPoint
 from ..engine.turn import Turn
 from ..messages.inputs import as_messages, as_system_messages
 from ..models import LazyModel, ModelLike

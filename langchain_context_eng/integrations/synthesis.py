@@ -28,8 +28,9 @@ from ..scanning.reporting import Report, Reporter, thread_of
 from ..scanning.state import PROGRESS
 from ..tokens.calibration import Calibration
 from ..tokens.counter import CounterLike, as_counter
+from ..tokens.too_long import is_overflow
 from ..tokens.tools import read_tools
-from ..tokens.window import is_overflow, reply_limit_within, window_of
+from ..tokens.window import reply_limit_within, window_of
 from .evidence import EvidenceMiddleware
 from .tracing import WITHOUT_PAYLOADS
 

@@ -9,6 +9,7 @@ from typing import Any, TypedDict
 
 from langchain_core.messages import AIMessage, BaseMessage
 
+from ..history.decisions import VERSION, check_version
 from ..messages.content import as_bytes, as_json
 
 _SENT_FIELDS = (
@@ -19,6 +20,7 @@ ById = Mapping[str | None, BaseMessage]
 
 
 class Layout(TypedDict):
+    version: int
     head: list[BaseMessage | str]
     """The view's first messages. A string is the id of one that the history holds."""
     after: str | None
@@ -31,6 +33,7 @@ def layout_of(view: Sequence[BaseMessage], history: Sequence[BaseMessage], by_id
     shared = sum(takewhile(bool, map(_are_alike, reversed(view), reversed(history))))
     head = view[: len(view) - shared]
     return {
+        "version": VERSION,
         "head": [m.id if m.id and m.id in by_id and _are_alike(m, by_id[m.id]) else m for m in head],
         "after": history[-shared - 1].id if shared < len(history) else None,
         "last_reply": _last_reply(history),
@@ -44,6 +47,7 @@ def digest_of(layout: Layout) -> str:
 
 def unanswered_view(layout: Layout, history: list[BaseMessage]) -> list[BaseMessage]:
     """Empty if the model has since replied. Messages edited or added since show as they now are."""
+    check_version(layout)
     if _last_reply(history) not in (None, layout["last_reply"]):
         return []
     places = {None: -1, **{message.id: place for place, message in enumerate(history)}}

@@ -2,26 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from langchain_core.exceptions import ContextOverflowError
-
 _REPLY_OPTIONS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict")
 _USUAL_REPLY = 8_192
-
-_OVERFLOW = re.compile(
-    r"context[_ ]length[_ ]exceeded|maximum context length|exceeds? (?:the )?(?:available )?context"
-    r"|(?:prompt|input) is too long|exceeds the maximum number of tokens|exceed the configured limit"
-    r"|maximum prompt length|exceed_context_size_error|longer than the maximum model length",
-    re.IGNORECASE,
-)
-_STATED_LIMIT = re.compile(
-    r"(?:maximum (?:context|prompt|model) length (?:is|of)|context (?:size|window) (?:of|\()|tokens >"
-    r"|configured limit of|tokens allowed \(?|context limit: [\d +]+>) ?(\d[\d,]{2,})",
-    re.IGNORECASE,
-)
 
 
 def _layers(model: Any) -> Iterator[Any]:
@@ -73,15 +58,3 @@ def reply_limit_within(
 def reply_room(window: int, asked: int | None) -> int:
     """Some integrations ask by default for a reply as long as the window, which cannot be meant."""
     return asked if asked is not None and asked < 0.9 * window else min(window // 8, _USUAL_REPLY)
-
-
-def is_overflow(error: BaseException) -> bool:
-    """Integrations miss common wordings, so the provider's own words and codes are read too."""
-    if isinstance(error, ContextOverflowError):
-        return True
-    return bool(_OVERFLOW.search(f"{getattr(error, 'code', '')} {getattr(error, 'type', '')} {error}"))
-
-
-def limit_stated_in(error: BaseException) -> int | None:
-    stated = _STATED_LIMIT.search(str(error))
-    return int(stated[1].replace(",", "")) if stated else None

@@ -19,7 +19,8 @@ from ...messages.replies import UnusableReply, answer_in, usage_of
 from ...models import LazyModel, ModelLike, backstage
 from ...tokens.counter import TokenCounter
 from ...tokens.fitting import start_of
-from ...tokens.window import is_overflow, limit_stated_in, window_of
+from ...tokens.too_long import is_overflow, limit_stated_in
+from ...tokens.window import window_of
 from ..config import ContextConfig
 from .checks import check
 from .prompt import instructions, material, transcript_of

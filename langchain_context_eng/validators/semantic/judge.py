@@ -21,7 +21,8 @@ from ...messages.content import as_bytes, as_json
 from ...messages.replies import UnusableReply, answer_in
 from ...models import LazyModel, ModelLike, backstage
 from ...together import together
-from ...tokens.window import is_overflow, limit_stated_in, reply_limit_of, reply_room, window_of
+from ...tokens.too_long import is_overflow, limit_stated_in
+from ...tokens.window import reply_limit_of, reply_room, window_of
 
 Answer = TypeVar("Answer", bound=BaseModel)
 
