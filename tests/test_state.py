@@ -2,13 +2,14 @@
 
 import asyncio
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
-from langchain_core.messages import HumanMessage, RemoveMessage, ToolMessage, messages_from_dict
+from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage, ToolMessage, messages_from_dict
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command
 
@@ -16,15 +17,18 @@ from langchain_context_eng import (
     ContextConfig,
     ContextMiddleware,
     ContextTelemetry,
+    HandleScanner,
+    SelectionScanner,
     create_pre_model_hook,
     recall,
 )
 
-from .promises import Driver
+from .promises import Driver, assert_nothing_lost
 from .support import (
     HANDLE,
     TASK,
     Scripted,
+    Shouting,
     ask,
     assert_valid,
     build_agent,
@@ -196,3 +200,26 @@ def test_a_compacted_thread_can_be_cleared_and_begun_again(entry):
     driver = Driver(entry, model_limit=3_000)
     assert driver.send(history(20)).events.compactions
     assert [message.text for message in driver.send([HumanMessage("Start over.")]).request] == ["Start over."]
+
+
+@each_entry
+def test_what_was_quoted_or_labelled_goes_when_its_message_is_edited(entry):
+    driver = Driver(entry, model_limit=3_000, scanners=[SelectionScanner(), HandleScanner(300)])
+    given = history(20)
+    given[2] = ToolMessage(f"The gate code is 7391. {prose(400)}", tool_call_id="c0")
+    driver.send(given)
+    given += [AIMessage("Done."), HumanMessage("Which gate code was it?")]
+    assert "code is 7391" in shown(driver.send(given).request)
+    for place in (2, -5):
+        given[place] = given[place].model_copy(update={"content": "Withdrawn."})
+    sent = driver.send(given)
+    assert "7391" not in shown(sent.request)
+    assert_nothing_lost(sent)
+
+
+def test_an_unanswered_calls_handle_leads_somewhere_after_a_rewrite():
+    task, *steps = history(30)
+    given = [task, call("deploy", "d", target="staging"), HumanMessage("Skip that."), *steps]
+    sent = Driver("middleware", model_limit=3_000, scanners=[Shouting()]).send(given)
+    handle = re.search(r"deploy staging -> failed \((\w+)\)", shown(sent.request))[1]
+    assert "staging" in recall(given, handle)

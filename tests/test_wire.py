@@ -16,7 +16,7 @@ from langchain_context_eng import (
 )
 from langchain_context_eng.messages.content import blocks_of
 
-from .histories import QUICK, histories
+from .histories import QUICK, histories, play
 from .media import pdf
 from .promises import Driver
 from .providers import Provider, Reply
@@ -24,6 +24,7 @@ from .support import (
     HANDLE,
     TASK,
     Scripted,
+    Shouting,
     ask,
     assert_valid,
     build_agent,
@@ -37,6 +38,7 @@ from .support import (
     shown,
     thread,
     tokens,
+    wire,
 )
 
 FORMATS = ("openai", "responses", "anthropic")
@@ -251,3 +253,14 @@ def test_tools_bound_to_the_model_are_counted(kind, wrapped):
         view = create_pre_model_hook(model=model)({"messages": history(12)})["llm_input_messages"]
         assert model.invoke(view).text == "OK"
     assert not provider.rejections
+
+
+@each_entry
+@pytest.mark.parametrize("scanners", [[], [Shouting()]], ids=len)
+def test_signed_thinking_is_stripped_when_a_removal_puts_two_replies_side_by_side(entry, scanners):
+    driver = Driver(entry, model_limit=100_000, scanners=scanners)
+    given = [*history(1), *play("thinking", 1, 1)]
+    for length in (1, 3):
+        driver.send(given[:length])
+    assert "signature" in str(wire(driver.send(given).request))
+    assert "signature" not in str(wire(driver.send([*given[:2], *given[3:]]).request))

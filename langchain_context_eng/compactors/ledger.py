@@ -124,4 +124,6 @@ def _names(
                 break
             by_source.setdefault(entry, []).append(name)
     for entry in sorted(by_source, key=lambda entry: -entry.index):
-        yield f"- {source_of(entry) or entry.kind} ({entry.handle}): {' '.join(by_source[entry])}"
+        # An earlier digest or a note reaches a log only through a rewrite, so recall would not find it.
+        handle = f" ({entry.handle})" * (entry.kind != "record")
+        yield f"- {source_of(entry) or entry.kind}{handle}: {' '.join(by_source[entry])}"

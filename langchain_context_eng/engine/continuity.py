@@ -86,8 +86,7 @@ class Continuity:
     def signatures_hold(self, view: View, room: Room) -> bool:
         """Signed thinking stays only where the request extends the one that it was made under."""
         known = self.progress.is_extended_by(view, self.history, room.tools)
-        unseen = (step.head for step in view.log.steps[view.settled :])
-        if known is False or any(head.signed and head.address in view.decisions.cuts for head in unseen):
+        if known is False or _latest_reply_is_doubtful(self.history, view.decisions):
             return False
         if known:
             return True
@@ -128,8 +127,18 @@ class Continuity:
         return view, progress
 
 
+def _latest_reply_is_doubtful(log: Log, decisions: Decisions) -> bool:
+    """Whether its thinking was cut, or follows another reply with nothing between, as a removal leaves it."""
+    latest = log.entries[log.points[-1].entries :] if log.points else []
+    return any(
+        entry.address in decisions.cuts or (place > 0 and entry.address not in decisions.unsigned)
+        for place, entry in enumerate(latest)
+        if entry.signed
+    )
+
+
 def _still_true(log: Log, decisions: Decisions, progress: Progress, room: Room, earlier: View | None) -> View:
     decisions = decisions.valid_for(log)
-    if (decisions.cuts or decisions.fold) and progress.is_outdated(log, room):
+    if (decisions.cuts or decisions.fold or decisions.notes) and progress.is_outdated(log, room):
         decisions = decisions.relaxed(log)
     return View(log, decisions, earlier)

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from .cuts import Cut
-from .log import Log
+from .log import HANDLE, Log
 
 VERSION = 1
 
@@ -90,7 +90,7 @@ class Decisions:
         return replace(self, fold=None)
 
     def relaxed(self, log: Log) -> Decisions:
-        """Without what only a full window excuses, and without cuts that point at what has gone."""
+        """Without what only a full window excuses, and without cuts or notes that point at what has gone."""
         unseen = {entry.address for step in log.steps[log.newest :] for entry in step.entries}
 
         def holds(address: str, cut: Cut) -> bool:
@@ -100,7 +100,12 @@ class Decisions:
 
         cuts = {address: cut for address, cut in self.cuts.items() if holds(address, cut)}
         fold = self.fold._replace(dropped=0) if self.fold and self.fold.steps <= log.newest else None
-        return replace(self, cuts=cuts, fold=fold)
+        notes = {
+            address: note
+            for address, note in self.notes.items()
+            if all(handle in log.by_address for handle in (address, *HANDLE.findall(note)))
+        }
+        return replace(self, cuts=cuts, fold=fold, notes=notes)
 
 
 def check_version(data: Mapping[str, Any]) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from .entry import Entry, read_entry
 from .steps import Fault, Step, StepBuilder
 
 _HANDLE_DIGITS = 9  # tokenizers take digits three at a time, so these cost less than hex
+HANDLE = re.compile(rf"\bh(?:\d{{{_HANDLE_DIGITS}}}){{1,2}}(?!\d)")
 _BYTES_PER_TOKEN, _BYTES_PER_MESSAGE = 5, 2_500
 
 

@@ -173,7 +173,7 @@ def _preface(text: str, counter: TokenCounter) -> Entry:
 
 
 def _no_result(call: Call, reply: Entry, counter: TokenCounter) -> Entry:
-    tags = {KEY: {"kind": "tool"}}
+    tags = {KEY: {"kind": "tool", "stands_for": reply.identity}}  # so that a handle for it leads somewhere
     message = ToolMessage(_NO_RESULT, tool_call_id=call.id, status="error", response_metadata=tags, id=None)
     entry = read_entry(message, counter)
     entry.index, entry.call = reply.index, call
