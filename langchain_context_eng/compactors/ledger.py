@@ -24,7 +24,7 @@ CALLS_SHARE = 0.15
 NAME_DECAY = 0.7
 CALL_DECAY = 0.55
 """How fast a name or a call loses its claim to room as it ages."""
-_CALL_LINE = 200
+_CALL_LINE, _SHORT_ARGUMENT = 200, 24
 _HOW_TO_RECALL = f'{RECALL_TOOL} reads any handle back; "{INDEX_HANDLE}" lists them.'
 
 
@@ -124,6 +124,14 @@ def _names(
                 break
             by_source.setdefault(entry, []).append(name)
     for entry in sorted(by_source, key=lambda entry: -entry.index):
-        # An earlier digest or a note reaches a log only through a rewrite, so recall would not find it.
-        handle = f" ({entry.handle})" * (entry.kind != "record")
-        yield f"- {source_of(entry) or entry.kind}{handle}: {' '.join(by_source[entry])}"
+        yield f"- {_label(entry)}: {' '.join(by_source[entry])}"
+
+
+def _label(source: Entry) -> str:
+    """A short argument tells one look-up from another. Long ones are already in the lists above."""
+    if source.kind == "record":
+        return source.kind  # it reached the log through a rewrite, so recall would not find it
+    if not (call := source.call):
+        return f"{source.kind} ({source.handle})"
+    what = source_of(source) if len(main_argument(call)) <= _SHORT_ARGUMENT else brief(call.name, 64)
+    return f"{what} ({source.handle})"
