@@ -264,3 +264,10 @@ def test_signed_thinking_is_stripped_when_a_removal_puts_two_replies_side_by_sid
         driver.send(given[:length])
     assert "signature" in str(wire(driver.send(given).request))
     assert "signature" not in str(wire(driver.send([*given[:2], *given[3:]]).request))
+
+
+@each_entry
+def test_signed_thinking_after_an_empty_reply_stays(entry):
+    driver, given = Driver(entry, model_limit=100_000), [*history(1), AIMessage(""), *play("thinking", 1, 1)]
+    driver.send(given[:3])
+    assert "signature" in str(wire(driver.send(given).request))

@@ -86,18 +86,22 @@ class Continuity:
     def signatures_hold(self, view: View, room: Room) -> bool:
         """Signed thinking stays only where the request extends the one that it was made under."""
         known = self.progress.is_extended_by(view, self.history, room.tools)
-        if known is False or _latest_reply_is_doubtful(self.history, view.decisions):
+        log, decisions, previous = self.history, view.decisions, self.previous
+        latest = log.entries[log.points[-1].entries :] if log.points else []
+        if known is False or any(entry.signed and entry.address in decisions.cuts for entry in latest):
             return False
-        if known:
-            return True
-        # With no record of that request, the thinking stays if there is no sign of an edit by anyone.
-        if (
-            self._rewritten
-            or not view.is_verbatim
-            or (self.previous and not extends(view, self.previous.view))
+        # A removal can put two replies side by side, and the record then vouches only for the first.
+        if known and not any(
+            entry.signed and entry.address not in decisions.unsigned for entry in latest[1:]
         ):
+            return True
+        edited = previous is not None and not extends(view, previous.view)
+        if known:
+            return previous is not None and not edited
+        # With no record of that request, the thinking stays if there is no sign of an edit by anyone.
+        if edited or self._rewritten or not view.is_verbatim:
             return False
-        return not self._engine.past.sent_otherwise(self._owner, self.history)
+        return not self._engine.past.sent_otherwise(self._owner, log)
 
     def remember(self, view: View, room: Room) -> None:
         """Notes that this request was sent."""
@@ -125,16 +129,6 @@ class Continuity:
         view = _still_true(log, decisions, progress, room, earlier)
         self._missed = view, progress, start
         return view, progress
-
-
-def _latest_reply_is_doubtful(log: Log, decisions: Decisions) -> bool:
-    """Whether its thinking was cut, or follows another reply with nothing between, as a removal leaves it."""
-    latest = log.entries[log.points[-1].entries :] if log.points else []
-    return any(
-        entry.address in decisions.cuts or (place > 0 and entry.address not in decisions.unsigned)
-        for place, entry in enumerate(latest)
-        if entry.signed
-    )
 
 
 def _still_true(log: Log, decisions: Decisions, progress: Progress, room: Room, earlier: View | None) -> View:
