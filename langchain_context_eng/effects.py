@@ -25,7 +25,7 @@ class Effect(NamedTuple):
     timeout: float | None = None
 
 
-Steps: TypeAlias = Generator[Effect, Any, T]
+Routine: TypeAlias = Generator[Effect, Any, T]
 
 
 def invoking(runnable: Any, *args: Any, timeout: float | None = None, **kwargs: Any) -> Effect:
@@ -39,13 +39,13 @@ def blocking(call: Callable[[], Any]) -> Effect:
     return Effect(call, partial(asyncio.to_thread, call))
 
 
-def computed(call: Callable[[], T], *, slow: bool) -> Steps[T]:
+def computed(call: Callable[[], T], *, slow: bool) -> Routine[T]:
     """A thread costs more than most steps do, so only slow work gets one."""
     result: T = (yield blocking(call)) if slow else call()
     return result
 
 
-def run(steps: Steps[T]) -> T:
+def run(steps: Routine[T]) -> T:
     try:
         _drive(steps, _perform_now).send(None)
     except StopIteration as finished:
@@ -53,7 +53,7 @@ def run(steps: Steps[T]) -> T:
     raise AssertionError("_perform_now never suspends")
 
 
-async def arun(steps: Steps[T]) -> T:
+async def arun(steps: Routine[T]) -> T:
     return await _drive(steps, _perform_on_the_loop)
 
 
@@ -71,7 +71,7 @@ def in_background(call: Callable[[], T]) -> Future[T]:
     return future
 
 
-async def _drive(steps: Steps[T], perform: Callable[[Effect], Awaitable[Any]]) -> T:
+async def _drive(steps: Routine[T], perform: Callable[[Effect], Awaitable[Any]]) -> T:
     resume: Callable[[Any], Effect] = steps.send
     outcome: Any = None
     while True:

@@ -9,14 +9,14 @@ from typing import TypeVar
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import ContextThreadPoolExecutor
 
-from .effects import Effect, Steps, arun, run
+from .effects import Effect, Routine, arun, run
 
 T = TypeVar("T")
 
 _AT_ONCE = 4
 
 
-def together(jobs: Sequence[Steps[T]], config: RunnableConfig) -> Steps[list[T]]:
+def together(jobs: Sequence[Routine[T]], config: RunnableConfig) -> Routine[list[T]]:
     """Their results, in order. Once one fails, those that have not started never do."""
     if len(jobs) < 2:
         return [(yield from jobs[0])] if jobs else []
@@ -32,7 +32,7 @@ def together(jobs: Sequence[Steps[T]], config: RunnableConfig) -> Steps[list[T]]
     async def in_tasks() -> list[T]:
         turns = asyncio.Semaphore(at_once)
 
-        async def in_turn(job: Steps[T]) -> T:
+        async def in_turn(job: Routine[T]) -> T:
             async with turns:
                 return await arun(job)
 

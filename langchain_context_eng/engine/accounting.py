@@ -10,13 +10,13 @@ from .room import Room
 
 def count_compaction(progress: Progress, before: View, after: View, room: Room) -> None:
     telemetry, prices = progress.telemetry, room.config.prices
-    shown = {(entry.address, entry.key) for entry in after.entries}
+    shown = {(entry.handle, entry.key) for entry in after.entries}
     telemetry.compactions += 1
     telemetry.tokens_masked += max(0, before.tokens - after.tokens)
     telemetry.observations_masked += sum(
         entry.kind == "tool"
-        and entry.address not in before.decisions.cuts
-        and (entry.address, entry.key) not in shown
+        and entry.handle not in before.decisions.cuts
+        and (entry.handle, entry.key) not in shown
         for entry in before.entries
     )
     shared = 0

@@ -8,7 +8,7 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 
-from ..effects import Steps, computed
+from ..effects import Routine, computed
 from ..history.decisions import NO_DECISIONS, Decisions
 from ..history.log import Log
 from ..history.origins import traced
@@ -43,7 +43,7 @@ class Continuity:
         self._owners: list[Hashable] = [self._owner]
         """Of the history, then of each rewrite."""
 
-    def resume(self, messages: list[BaseMessage], state: Mapping[str, Any], room: Room) -> Steps[View]:
+    def resume(self, messages: list[BaseMessage], state: Mapping[str, Any], room: Room) -> Routine[View]:
         engine = self._engine
         progress, self._stored = ((state.get(key) or {}).get(engine.name) for key in (PROGRESS, DECISIONS))
         log, self._give_back = yield from borrowing_log(
@@ -51,7 +51,7 @@ class Continuity:
         )
         if not log.messages:
             raise ValueError("messages is empty, and a model needs at least one")
-        chains = (log.chain, log.points[-1].chain if log.points else None)
+        chains = (log.chain, log.rounds[-1].chain if log.rounds else None)
         recent = map(engine.last_requests.pop, map(self._conversation, chains))
         self.history, self.previous = log, next(filter(None, recent), None)
         earlier = self.previous.view if self.previous else None
@@ -65,7 +65,7 @@ class Continuity:
             decisions = Decisions.from_data(self._stored) if self._stored else NO_DECISIONS
         return _still_true(log, decisions, self.progress, room, earlier)
 
-    def start_over(self, view: View, rewritten: list[BaseMessage], place: int, room: Room) -> Steps[View]:
+    def start_over(self, view: View, rewritten: list[BaseMessage], place: int, room: Room) -> Routine[View]:
         """No decision can describe an arbitrary rewrite, so its result is a history of its own."""
         self._rewritten.append(view)
         self._owners.append((*self._owner, place))
@@ -74,26 +74,24 @@ class Continuity:
             raise ValueError(f"scanners[{place}] rewrote the request into no messages at all")
         return self._recollect(log, room, None)[0]
 
-    def caught_up(self, view: View, room: Room) -> Steps[View]:
+    def caught_up(self, view: View, room: Room) -> Routine[View]:
         """With the decisions of requests that this process did not see, unless a check has made its own."""
-        if not self._missed or self._missed[0] is not view or self._missed[2] >= len(view.log.points):
+        if not self._missed or self._missed[0] is not view or self._missed[2] >= len(view.log.rounds):
             return view
         _, progress, start = self._missed
         work = partial(catch_up, view.log, view.decisions, progress, start, room)
-        decisions = yield from computed(work, slow=len(view.log.points) - start > _QUICK_REQUESTS)
+        decisions = yield from computed(work, slow=len(view.log.rounds) - start > _QUICK_REQUESTS)
         return View(view.log, decisions, view)
 
     def signatures_hold(self, view: View, room: Room) -> bool:
         """Signed thinking stays only where the request extends the one that it was made under."""
         known = self.progress.is_extended_by(view, self.history, room.tools)
         log, decisions, previous = self.history, view.decisions, self.previous
-        latest = log.entries[log.points[-1].entries :] if log.points else []
-        if known is False or any(entry.signed and entry.address in decisions.cuts for entry in latest):
+        latest = log.entries[log.rounds[-1].entries :] if log.rounds else []
+        if known is False or any(entry.signed and entry.handle in decisions.cuts for entry in latest):
             return False
         # A removal can put two replies side by side, and the record then vouches only for the first.
-        if known and not any(
-            entry.signed and entry.address not in decisions.unsigned for entry in latest[1:]
-        ):
+        if known and not any(entry.signed and entry.handle not in decisions.unsigned for entry in latest[1:]):
             return True
         edited = previous is not None and not extends(view, previous.view)
         if known:
@@ -106,7 +104,7 @@ class Continuity:
     def remember(self, view: View, room: Room) -> None:
         """Notes that this request was sent."""
         engine, sent = self._engine, Request(view, room.tools, room.window)
-        engine.last_requests.put(self._conversation(self.history.chain), sent, view.log.weight)
+        engine.last_requests.put(self._conversation(self.history.chain), sent, view.log.size)
         for owner, last in zip(self._owners, (*self._rewritten, view), strict=True):
             engine.past.remember(owner, last.log, last.decisions, self.progress)
 

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from copy import copy
 from typing import Any
 
 from .. import options
-from ..compactors.config import ContextConfig, ContextStrategy
-from ..compactors.summary.background import Drafts
-from ..compactors.summary.writer import Summarizer, SummarizerLike
-from ..memo import Memo
+from ..compaction.config import ContextConfig, ContextStrategy
+from ..compaction.summary.background import Drafts
+from ..compaction.summary.writer import Summarizer, SummarizerLike
+from ..memo import MEGABYTE, Memo
 from ..scanning.adapters import as_scanners
 from ..scanning.reporting import Reporter
 from ..scanning.request import Request
@@ -51,8 +51,8 @@ class Engine:
             ("CE004", "CE101") if self.config.strategy != ContextStrategy.NONE else ("CE004",)
         )
         self.past = PastRequests()
-        self.last_requests: Memo[Request] = Memo(40_000_000)
-        self.telemetries: Memo[ContextTelemetry] = Memo(10_000)
+        self.last_requests: Memo[Hashable, Request] = Memo(40 * MEGABYTE)
+        self.telemetries: Memo[str | None, ContextTelemetry] = Memo(4 * MEGABYTE)
 
 
 class EntryPoint:

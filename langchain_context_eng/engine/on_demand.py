@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import StructuredTool
 
-from ..compactors.policy import COMPACT_TOOL
-from ..effects import Effect, Steps, arun, run
+from ..compaction.policy import COMPACT_TOOL
+from ..effects import Effect, Routine, arun, run
 from ..messages.inputs import as_messages
 from .engine import EntryPoint
 from .turn import Turn
@@ -42,7 +42,7 @@ class GraphEntryPoint(EntryPoint):
     async def acompact(self, graph: Any, config: RunnableConfig) -> CompactionResult:
         return await arun(self._compact(graph, config))
 
-    def _compact(self, graph: Any, config: RunnableConfig) -> Steps[CompactionResult]:
+    def _compact(self, graph: Any, config: RunnableConfig) -> Routine[CompactionResult]:
         snapshot = yield Effect(partial(graph.get_state, config), partial(graph.aget_state, config))
         messages = as_messages(snapshot.values.get("messages", ()))
         if snapshot.next:

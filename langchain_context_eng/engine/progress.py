@@ -59,7 +59,7 @@ class Progress:
 
     def was_answered_in(self, log: Log) -> bool:
         """Whether the log's latest reply answers the request recorded here."""
-        return bool(log.points) and log.points[-1].chain == self.chain
+        return bool(log.rounds) and log.rounds[-1].chain == self.chain
 
     def is_outdated(self, log: Log, room: Room) -> bool:
         """Whether there is now much more room, or the history was changed in any way but by adding to it."""
@@ -89,9 +89,9 @@ class Progress:
             self.page_tokens = max(50, min(PAGE_TOKENS, int(page * page_scale)))
 
     def calibrate(self, log: Log, room: Room) -> None:
-        if not log.counter.approximate or not log.points or log.chain == self.chain:
+        if not log.counter.approximate or not log.rounds or log.chain == self.chain:
             return
-        point, known, window = log.points[-1], self.calibration, room.window
+        point, known, window = log.rounds[-1], self.calibration, room.window
         reported = usage_of(point.reply.message).get("input_tokens")
         # Blocks from server-side tools mean that the report adds up several requests.
         if not reported or attachments_of(point.reply.message):

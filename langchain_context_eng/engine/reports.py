@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..compactors.summary.writer import Outcome
+from ..compaction.summary.writer import Outcome
 from ..history.log import Log
 from ..scanning.events import ContextCheckEvent, ContextCheckViolation
 from ..scanning.reporting import Report

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ..compactors.config import ContextConfig
-from ..compactors.policy import Limits
+from ..compaction.config import ContextConfig
+from ..compaction.policy import Limits
 from ..errors import ContextDoesNotFit
 from ..history.log import Log
 from ..history.pages import RECALL_TOOL
 from ..history.thinking import NOTE_TOKENS
 from ..history.view import View
+from ..providers.window import reply_room
 from ..tokens.calibration import Calibration
 from ..tokens.counter import TokenCounter
 from ..tokens.tools import ToolSet
-from ..tokens.window import reply_room
 
 _ESTIMATE_MARGIN = 0.03
 

@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import Any
 
-from ..compactors.policy import compact
+from ..compaction.policy import compact
 from ..history.decisions import NO_DECISIONS, Decisions
 from ..history.log import Log
 from ..history.view import View
-from ..memo import Memo
+from ..memo import MEGABYTE, Memo
 from .progress import Progress
 from .room import Room
 
 
 class PastRequests:
     def __init__(self) -> None:
-        self._known: Memo[tuple[Decisions, dict[str, Any]]] = Memo(4_000)
-        self._openings: Memo[bool] = Memo(4_000)
+        self._known: Memo[Hashable, tuple[Decisions, dict[str, Any]]] = Memo(2 * MEGABYTE)
+        self._openings: Memo[Hashable, bool] = Memo(2 * MEGABYTE)
 
     def remember(self, owner: Hashable, log: Log, decisions: Decisions, progress: Progress) -> None:
         self._known.put((owner, log.chain), (decisions, progress.data))
@@ -26,15 +26,15 @@ class PastRequests:
 
     def sent_otherwise(self, owner: Hashable, log: Log) -> bool:
         """Whether the turn before the latest reply went out in other words, as when a template adds to it."""
-        point = log.points[-1]
+        point = log.rounds[-1]
         if not point.steps or self._known.get((owner, point.chain)):
             return False
         return bool(self._openings.get((owner, log.steps[point.steps - 1].chain)))
 
     def latest(self, owner: Hashable, log: Log) -> tuple[Decisions, Progress, int]:
         """What the latest known request left, and the first of the log's points after it."""
-        for number in range(len(log.points), -1, -1):
-            chain = log.chain if number == len(log.points) else log.points[number].chain
+        for number in range(len(log.rounds), -1, -1):
+            chain = log.chain if number == len(log.rounds) else log.rounds[number].chain
             if known := self._known.get((owner, chain)):
                 return known[0], Progress.from_data(known[1]), number + 1
         return NO_DECISIONS, Progress(), 0

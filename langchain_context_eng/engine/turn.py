@@ -10,10 +10,10 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 
-from ..compactors.config import ContextStrategy
-from ..compactors.policy import COMPACT_TOOL, Limits, compact
-from ..compactors.summary.anchoring import anchor, prepare_ahead, with_room_for_summary
-from ..effects import Steps, computed
+from ..compaction.config import ContextStrategy
+from ..compaction.policy import COMPACT_TOOL, Limits, compact
+from ..compaction.summary.anchoring import anchor, prepare_ahead, with_room_for_summary
+from ..effects import Routine, computed
 from ..errors import ContextBlocked, ContextDoesNotFit
 from ..history.decisions import Fold
 from ..history.thinking import without_stale_thinking
@@ -52,17 +52,17 @@ class Turn:
         self._summarised: Fold | None = None
         """The last fold that the summariser was offered."""
 
-    def open(self, messages: list[BaseMessage], state: Mapping[str, Any] | None) -> Steps[None]:
+    def open(self, messages: list[BaseMessage], state: Mapping[str, Any] | None) -> Routine[None]:
         """Reads the history and applies the decisions so far, which are worked out if none are stored."""
         self.view = yield from self._continuity.resume(messages, state or {}, self.room)
         self.history, self.progress = self._continuity.history, self._continuity.progress
         self._summarised = self.view.decisions.fold
 
-    def prepare(self, *, repairs_are_sent: bool = True) -> Steps[None]:
+    def prepare(self, *, repairs_are_sent: bool = True) -> Routine[None]:
         """Runs the pre checks, then compacts. Leaves the request in `view`."""
         progress = self.progress
         if progress.was_answered_in(self.history) and not progress.usage_counted:
-            progress.telemetry.add_usage(self.history.points[-1].reply.message)
+            progress.telemetry.add_usage(self.history.rounds[-1].reply.message)
         if report := repair_report(self.history, progress.history_entries, sent=repairs_are_sent):
             self._reports.append(report)
         try:
@@ -76,7 +76,7 @@ class Turn:
         accounting.count_request(progress, self.view, self.history.tokens, self.room)
         self.progress.record(self.history, self.view, self.room, self.engine.page_scale)
 
-    def tighten(self, window: int | None, share: float) -> Steps[bool]:
+    def tighten(self, window: int | None, share: float) -> Routine[bool]:
         """After an overflow error: keeps at most that share of what can shrink, if it can."""
         self.room = self.room._replace(window=window)
         fixed, limits = self.view.tokens_by_kind["system"], self.limits
@@ -100,7 +100,7 @@ class Turn:
     def request(self) -> Request:
         return Request(self.view, self.room.tools, self.room.window, self.config, self._continuity.previous)
 
-    def compact(self, cause: str = "", **demands: Any) -> Steps[None]:
+    def compact(self, cause: str = "", **demands: Any) -> Routine[None]:
         """`demands` override fields of `limits`."""
         engine, before, started = self.engine, self.view, perf_counter()
         self.view = yield from self._continuity.caught_up(self.view, self.room)
@@ -127,7 +127,7 @@ class Turn:
             self._reports.append(compaction_report("Compaction", was, now, milliseconds, done))
         self.view = view
 
-    def publish(self, reports: Sequence[Report] = ()) -> Steps[None]:
+    def publish(self, reports: Sequence[Report] = ()) -> Routine[None]:
         reports, self._reports = [*self._reports, *reports], []
         yield from self.engine.reporter.publish(reports, self.config)
 
@@ -135,7 +135,7 @@ class Turn:
         self.progress.telemetry.add_usage(reply)
         self.progress.usage_counted = True
 
-    def close(self) -> Steps[dict[str, Any]]:
+    def close(self) -> Routine[dict[str, Any]]:
         """Remembers the request as sent, and returns what a graph should store of it."""
 
         def remember() -> dict[str, Any]:
@@ -143,14 +143,14 @@ class Turn:
             return self.update()
 
         previous = self._continuity.previous
-        growth = self.history.weight - (previous.view.log.weight if previous else 0)
+        growth = self.history.size - (previous.view.log.size if previous else 0)
         return computed(remember, slow=growth > _QUICK_EVICTION)
 
     def update(self) -> dict[str, Any]:
         return self._continuity.hand_on(self.view)
 
-    def _check(self) -> Steps[None]:
-        request, number = self.request, len(self.history.points)
+    def _check(self) -> Routine[None]:
+        request, number = self.request, len(self.history.rounds)
         for place, scanner in enumerate(self.engine.scanners):
             if scanner.timing != "pre" or (number + 1) % scanner.every_n_steps:
                 continue
@@ -167,7 +167,7 @@ class Turn:
                 self._summarised = self.view.decisions.fold
             request.view = self.view
 
-    def _summarise(self, view: View, limits: Limits) -> Steps[View]:
+    def _summarise(self, view: View, limits: Limits) -> Routine[View]:
         summarizer, drafts, fold = self.engine.summarizer, self.engine.drafts, view.decisions.fold
         if not summarizer or self.engine.config.strategy != ContextStrategy.PROGRESSIVE:
             return view

@@ -27,7 +27,7 @@ class Fold(NamedTuple):
     chain: str
     """Of the messages folded. Any edit among them voids the fold, whose digest might still tell of them."""
     kept: tuple[str, ...] = ()
-    """The addresses of steps that stay in the view all the same."""
+    """The handles of steps that stay in the view all the same."""
     dropped: int = 0
     """User turns before this step are folded too, unless kept."""
     ledger: str = ""
@@ -43,15 +43,15 @@ class Fold(NamedTuple):
 @dataclass(frozen=True)
 class Decisions:
     cuts: Mapping[str, Cut] = field(default_factory=dict)
-    """By address."""
+    """By handle."""
     fold: Fold | None = None
     notes: Mapping[str, str] = field(default_factory=dict)
-    """Text of ours that follows a step, by the step's address."""
+    """Text of ours that follows a step, by the step's handle."""
     unsigned: frozenset[str] = frozenset()
-    """The addresses of replies whose signed thinking no longer matches what precedes it."""
+    """The handles of replies whose signed thinking no longer matches what precedes it."""
     preface: str = ""
     """A system message of ours, which follows the caller's."""
-    turn: int = 0
+    round: int = 0
     """When the engine last compacted."""
 
     @cached_property
@@ -62,12 +62,12 @@ class Decisions:
             fold = {**self.fold._asdict(), "kept": list(self.fold.kept), "summary": summary}
         return {
             "version": VERSION,
-            "cuts": {address: list(cut) for address, cut in self.cuts.items()},
+            "cuts": {handle: list(cut) for handle, cut in self.cuts.items()},
             "fold": fold,
             "notes": dict(self.notes),
             "unsigned": sorted(self.unsigned),
             "preface": self.preface,
-            "turn": self.turn,
+            "turn": self.round,
         }
 
     @classmethod
@@ -76,7 +76,7 @@ class Decisions:
         if fold := data["fold"]:
             summary = fold["summary"] and Summary(**fold["summary"])
             fold = Fold(**{**fold, "kept": tuple(fold["kept"]), "summary": summary})
-        cuts = {address: Cut(*cut) for address, cut in data["cuts"].items()}
+        cuts = {handle: Cut(*cut) for handle, cut in data["cuts"].items()}
         return cls(
             cuts, fold, dict(data["notes"]), frozenset(data["unsigned"]), data["preface"], data["turn"]
         )
@@ -91,19 +91,19 @@ class Decisions:
 
     def relaxed(self, log: Log) -> Decisions:
         """Without what only a full window excuses, and without cuts or notes that point at what has gone."""
-        unseen = {entry.address for step in log.steps[log.newest :] for entry in step.entries}
+        unseen = {entry.handle for step in log.steps[log.newest :] for entry in step.entries}
 
-        def holds(address: str, cut: Cut) -> bool:
-            entry = log.by_address.get(address)
-            successor_stays = cut.kind != "repeat" or cut.detail in log.by_address
-            return entry is not None and entry.kind != "user" and address not in unseen and successor_stays
+        def holds(handle: str, cut: Cut) -> bool:
+            entry = log.by_handle.get(handle)
+            successor_stays = cut.kind != "repeat" or cut.detail in log.by_handle
+            return entry is not None and entry.kind != "user" and handle not in unseen and successor_stays
 
-        cuts = {address: cut for address, cut in self.cuts.items() if holds(address, cut)}
+        cuts = {handle: cut for handle, cut in self.cuts.items() if holds(handle, cut)}
         fold = self.fold._replace(dropped=0) if self.fold and self.fold.steps <= log.newest else None
         notes = {
-            address: note
-            for address, note in self.notes.items()
-            if all(handle in log.by_address for handle in (address, *HANDLE.findall(note)))
+            handle: note
+            for handle, note in self.notes.items()
+            if all(handle in log.by_handle for handle in (handle, *HANDLE.findall(note)))
         }
         return replace(self, cuts=cuts, fold=fold, notes=notes)
 

@@ -5,10 +5,13 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from sys import getsizeof
 from typing import Any, Literal
 
 from langchain_core.messages import BaseMessage, HumanMessage
+from objsize import get_deep_size
 
+from ..derived import Shelf, derived, empty_shelf
 from ..messages.calls import Call, calls_of
 from ..messages.content import (
     CALL_BLOCKS,
@@ -30,6 +33,8 @@ Kind = Role | Literal["record"]
 
 _HASHED_AT_ONCE = 1 << 20  # other threads get a turn between pieces
 _SEARCHED_FOR_NAMES = 24_000
+_BYTES_PER_ENTRY, _BYTES_PER_TOKEN = 2_500, 8
+_TEXT_COPIES = 1.25  # the text, and what is derived from it
 
 
 @dataclass(slots=True, eq=False)
@@ -46,18 +51,14 @@ class Entry:
     """A digest of what the model reads. Ids of messages and cache breakpoints do not count."""
     tags: Mapping[str, Any]
     signed: bool
-    facts: dict[Any, Any]
-    """What has been worked out from the content. Entries with equal content may share it."""
+    shelf: Shelf
+    """Entries with equal content may share it."""
     index: int = -1
     """The position, in the list given, of the message that this is or stands for."""
     step: int = -1
-    """In the log, the number of the step that it opens, if it opens one."""
-    identity: str = ""
-    """The key of the original, which a stand-in inherits."""
+    """In the log, the number of the step that it belongs to."""
     handle: str = ""
-    """The name by which the model reads the original back."""
-    address: str = ""
-    """The handle and its occurrence, unique in the log. Decisions refer to it."""
+    """Its name, unique in the log. The model reads it back by this, and decisions refer to it."""
     call: Call | None = None
     """For a result, the call that it answers."""
     untouched: bool = False
@@ -66,6 +67,24 @@ class Entry:
     """For a result, what a later one shares with it if it makes this one redundant."""
     stand_in: tuple[Any, Entry] | None = None
     """The last stand-in made for this entry, with the decision that it follows."""
+
+    @property
+    def origin(self) -> str:
+        """The key of the stored message that this is a form of. Only handles are made from it."""
+        origin: str = self.tags.get("stands_for", self.key)
+        return origin
+
+    @property
+    def size(self) -> int:
+        """About how many bytes it keeps alive."""
+        message = self.message
+        size = _BYTES_PER_ENTRY + int(_TEXT_COPIES * getsizeof(self.text))
+        if self.calls:
+            size += _BYTES_PER_TOKEN * self.tokens
+        if not isinstance(message.content, str) or message.additional_kwargs:
+            size += sum(map(getsizeof, leaves_of([message.content, message.additional_kwargs])))
+        artifact = vars(message).get("artifact")
+        return size if artifact is None else size + int(get_deep_size(artifact))
 
     @property
     def is_empty(self) -> bool:
@@ -86,21 +105,23 @@ class Entry:
 
     @property
     def names(self) -> dict[str, None]:
-        names: dict[str, None] | None = self.facts.get("names")
-        if names is None:
-            names = self.facts["names"] = names_in(self.full_text[:_SEARCHED_FOR_NAMES])
-        return names
+        return _names(self)
 
     def replaced_by(self, message: BaseMessage, counter: TokenCounter, **tags: Any) -> Entry:
         """A stand-in, which keeps this entry's place and handle even if another engine reads it."""
-        entry = read_entry(tagged(message, stands_for=self.identity, **tags), counter)
+        entry = read_entry(tagged(message, stands_for=self.origin, **tags), counter)
         entry.index, entry.call = self.index, self.call
-        entry.handle, entry.address = self.handle, self.address
+        entry.handle, entry.step = self.handle, self.step
         return entry
 
 
+@derived
+def _names(entry: Entry) -> dict[str, None]:
+    return names_in(entry.full_text[:_SEARCHED_FOR_NAMES])
+
+
 def read_entry(message: BaseMessage, counter: TokenCounter, known: Mapping[str, Entry] = {}) -> Entry:
-    """`known` holds earlier entries by key, whose counts and facts are reused."""
+    """`known` holds earlier entries by key, whose counts and shelves are reused."""
     role, text, calls, tags = role_of(message), text_of(message), calls_of(message), tags_of(message)
     key = _key(message, role, text, calls)
     same = known.get(key)
@@ -114,8 +135,7 @@ def read_entry(message: BaseMessage, counter: TokenCounter, known: Mapping[str, 
         key,
         tags,
         role == "assistant" and has_signed_thinking(message),
-        same.facts if same else {},
-        identity=tags.get("stands_for", key),
+        same.shelf if same else empty_shelf(),
     )
 
 

@@ -5,21 +5,24 @@ from __future__ import annotations
 import hashlib
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from langchain_core.messages import BaseMessage
 
+from ..derived import Shelf, empty_shelf
 from ..messages.inputs import split_results
 from ..tokens.counter import TokenCounter
 from .entry import Entry, read_entry
 from .steps import Fault, Step, StepBuilder
 
-_HANDLE_DIGITS = 9  # tokenizers take digits three at a time, so these cost less than hex
-HANDLE = re.compile(rf"\bh(?:\d{{{_HANDLE_DIGITS}}}){{1,2}}(?!\d)")
-_BYTES_PER_TOKEN, _BYTES_PER_MESSAGE = 5, 2_500
+# Tokenizers take digits three at a time, so they cost less than hex. This many do not collide.
+_HANDLE_DIGITS = 15
+HANDLE = re.compile(r"\bh(\d{9,18})(?:x(\d+))?(?!\d)")
+"""Format 1 had 9 or 18 digits. What follows an "x" tells equal messages apart."""
+_BYTES_PER_LOG = 10_000
 
 
-class Point(NamedTuple):
+class Round(NamedTuple):
     """The log as it stood when the model was called, and what the model then said."""
 
     chain: str
@@ -44,22 +47,19 @@ class Log:
         self.steps: list[Step] = []
         self.newest = 0
         """The first step that the model has not seen: its latest reply, which the newest results follow."""
-        self.points: list[Point] = []
-        self.by_address: dict[str, Entry] = {}
+        self.rounds: list[Round] = []
+        self.by_handle: dict[str, Entry] = {}
         self.chain = ""
-        """A digest of all the entries, in order."""
+        """A hash of all the entries as they are shown, in order."""
         self.tokens = 0
         self.signed = False
-        self.memory: dict[Any, Any] = {}
-        """Results that a longer log may build on. Their users check that they still hold."""
+        self.shelf = empty_shelf()
+        """Results that a longer log may build on. Their owners check that they still hold."""
+        self.size = _BYTES_PER_LOG
+        """About how many bytes it keeps alive."""
         self._builder = StepBuilder(counter)
         self._repeats: dict[str, int] = {}
         self._slots: dict[str, str] = {}
-
-    @property
-    def weight(self) -> int:
-        """About how many bytes of memory it holds on to."""
-        return _BYTES_PER_TOKEN * self.tokens + _BYTES_PER_MESSAGE * (len(self.messages) + 4)
 
     @property
     def spoken(self) -> Sequence[int]:
@@ -67,8 +67,9 @@ class Log:
         return self._builder.spoken
 
     @property
-    def turn(self) -> int:
-        return self.steps[-1].turn if self.steps else 0
+    def round(self) -> int:
+        """How many replies the model has begun."""
+        return self.steps[-1].round if self.steps else 0
 
     def faults_after(self, reported: int) -> list[Fault]:
         """Among the messages after the first `reported`, or all of them if the history was cut short."""
@@ -76,13 +77,23 @@ class Log:
         faults = [fault for fault in self._builder.faults.values() if fault.position >= start]
         return sorted(faults, key=lambda fault: fault.position)
 
+    def find(self, handle: str) -> Entry | None:
+        """The entry with that handle, be it one that an earlier format showed or that of a removed twin."""
+        if entry := self.by_handle.get(handle):
+            return entry
+        if not (parts := HANDLE.fullmatch(handle)):
+            return None
+        digits, occurrence = parts[1][-_HANDLE_DIGITS:], f"x{parts[2]}" if parts[2] else ""
+        first = next((name for name in self.by_handle if name.endswith(digits)), "")
+        return self.by_handle.get(first + occurrence) or self.by_handle.get(first)
+
     def is_pinned(self, entry: Entry) -> bool:
         slot = entry.tags.get("pinned")
-        return slot is True or (slot is not None and self._slots.get(slot) == entry.address)
+        return slot is True or (slot is not None and self._slots.get(slot) == entry.handle)
 
     def has_passed(self, chain: str | None) -> bool:
         """Whether this log grew from one with that digest."""
-        return any(point.chain == chain for point in reversed(self.points)) or any(
+        return any(past.chain == chain for past in reversed(self.rounds)) or any(
             step.chain == chain for step in reversed(self.steps)
         )
 
@@ -90,8 +101,8 @@ class Log:
         """`in_place` lets the new log take over this one's lists, which then go on growing."""
         log = self._twin()
         if not in_place:
-            log.entries, log.points = self.entries.copy(), self.points.copy()
-            log.by_address, log.memory = self.by_address.copy(), self.memory.copy()
+            log.entries, log.rounds = self.entries.copy(), self.rounds.copy()
+            log.by_handle, log.shelf = self.by_handle.copy(), Shelf(self.shelf.copy())
             log._repeats, log._slots = self._repeats.copy(), self._slots.copy()
             log._builder = self._builder.copy()
         for entry in entries:
@@ -100,13 +111,13 @@ class Log:
         return log
 
     def past(self, start: int) -> Iterator[Log]:
-        """The log at each of its points from `start` on. Each is valid only until the next is taken."""
+        """The log at each of its rounds from `start` on. Each is valid only until the next is taken."""
         steps: list[Step] = []
-        for number in range(start, len(self.points)):
-            point, log = self.points[number], self._twin()
-            steps += self.steps[len(steps) : point.steps]
-            log.chain, log.tokens, log.newest = point.chain, point.tokens, point.newest
-            log.steps, log.points = steps, self.points[max(0, number - 1) : number]
+        for number in range(start, len(self.rounds)):
+            past, log = self.rounds[number], self._twin()
+            steps += self.steps[len(steps) : past.steps]
+            log.chain, log.tokens, log.newest = past.chain, past.tokens, past.newest
+            log.steps, log.rounds = steps, self.rounds[max(0, number - 1) : number]
             yield log
 
     def _twin(self) -> Log:
@@ -117,28 +128,25 @@ class Log:
     def _add(self, entry: Entry) -> None:
         if entry.role == "assistant" and not (self.entries and self.entries[-1].role == "assistant"):
             steps, newest = len(self._builder.steps), self._builder.newest
-            self.points.append(Point(self.chain, len(self.entries), steps, newest, self.tokens, entry))
+            self.rounds.append(Round(self.chain, len(self.entries), steps, newest, self.tokens, entry))
         self._name(entry)
         if isinstance(slot := entry.tags.get("pinned"), str):
-            self._slots[slot] = entry.address
+            self._slots[slot] = entry.handle
         self.entries.append(entry)
         self._builder.add(entry, self.chain)
         self.chain = hashlib.blake2b(
-            f"{self.chain}{entry.identity}{bool(slot)}".encode(), digest_size=16
+            f"{self.chain}{entry.key}{bool(slot)}".encode(), digest_size=16
         ).hexdigest()
         self.tokens += entry.tokens
+        self.size += entry.size
         self.signed |= entry.signed
 
     def _name(self, entry: Entry) -> None:
-        digits = f"{int(entry.identity, 16):039}"
-        entry.handle = entry.address = f"h{digits[-_HANDLE_DIGITS:]}"
-        namesake = self.by_address.get(entry.handle)
-        if namesake and namesake.identity != entry.identity:
-            entry.handle = entry.address = f"h{digits[-2 * _HANDLE_DIGITS :]}"
-        if entry.handle in self.by_address:
+        entry.handle = f"h{int(entry.origin, 16) % 10**_HANDLE_DIGITS:0{_HANDLE_DIGITS}}"
+        if entry.handle in self.by_handle:
             self._repeats[entry.handle] = self._repeats.get(entry.handle, 1) + 1
-            entry.address = f"{entry.handle}.{self._repeats[entry.handle]}"
-        self.by_address[entry.address] = entry
+            entry.handle = f"{entry.handle}x{self._repeats[entry.handle]}"
+        self.by_handle[entry.handle] = entry
 
 
 def read_entries(

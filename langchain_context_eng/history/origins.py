@@ -26,6 +26,6 @@ def traced(rewritten: Sequence[BaseMessage], originals: Iterable[Entry]) -> list
         if not original or original.message is message or "stands_for" in tags_of(message):
             return message
         same = all(vars(message).get(f) == vars(original.message).get(f) for f in ("content", "tool_calls"))
-        return message if same else tagged(message, stands_for=original.identity)
+        return message if same else tagged(message, stands_for=original.origin)
 
     return list(map(trace, rewritten))

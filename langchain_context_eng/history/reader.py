@@ -12,13 +12,13 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
 
-from ..effects import Steps, computed, run
-from ..memo import Memo
+from ..effects import Routine, computed, run
+from ..memo import MEGABYTE, Memo
 from ..messages.content import role_of, text_of
 from ..tokens.counter import DEFAULT_COUNTER, TokenCounter
 from .log import Log, read_entries
 
-_CAPACITY = 64_000_000
+_CAPACITY = 96 * MEGABYTE
 # What an event loop can read without a pause that anyone notices.
 _QUICK_MESSAGES, _QUICK_CHARACTERS = 60, 200_000
 _MARKS_TRIED = 8
@@ -32,7 +32,7 @@ class _Reading:
     """Copies of the messages' fields, which show whether a message has since been edited in place."""
 
 
-_readings: Memo[_Reading] = Memo(_CAPACITY)
+_readings: Memo[Hashable, _Reading] = Memo(_CAPACITY)
 
 
 def read_log(
@@ -41,14 +41,14 @@ def read_log(
     return run(reading_log(messages, counter, owner))
 
 
-def state_log(messages: Sequence[BaseMessage], thread: str | None) -> Steps[Log]:
+def state_log(messages: Sequence[BaseMessage], thread: str | None) -> Routine[Log]:
     """The log of a graph's `messages`, which nodes and tools share."""
     return reading_log(messages, DEFAULT_COUNTER, ("state", thread), in_graph=True)
 
 
 def reading_log(
     messages: Sequence[BaseMessage], counter: TokenCounter, owner: Hashable, *, in_graph: bool = False
-) -> Steps[Log]:
+) -> Routine[Log]:
     """`owner` keeps apart readers that see one conversation in different forms, such as masked and whole."""
     log, give_back = yield from borrowing_log(list(messages), counter, owner, in_graph=in_graph, alone=False)
     give_back()
@@ -57,7 +57,7 @@ def reading_log(
 
 def borrowing_log(
     messages: list[BaseMessage], counter: TokenCounter, owner: Hashable, *, in_graph: bool, alone: bool = True
-) -> Steps[tuple[Log, Callable[[], None]]]:
+) -> Routine[tuple[Log, Callable[[], None]]]:
     """A log that nobody else has until it is given back, so that it can grow without being copied."""
     marks = ((owner, alone, counter, mark) for mark in islice(_marks(messages), _MARKS_TRIED))
     newest = next(marks)
@@ -67,7 +67,7 @@ def borrowing_log(
     same = _unchanged(earlier, messages, start, in_graph)
     slow = len(messages) - same > _QUICK_MESSAGES or any(map(_is_long, messages[same:]))
     reading = yield from computed(partial(_extend, earlier, messages, start, same, alone), slow=slow)
-    return reading.log, partial(_readings.put, newest, reading, reading.log.weight)
+    return reading.log, partial(_readings.put, newest, reading, reading.log.size)
 
 
 def _marks(messages: Sequence[BaseMessage]) -> Iterator[Hashable]:

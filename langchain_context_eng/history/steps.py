@@ -36,7 +36,7 @@ class Step:
     unanswered: tuple[Call, ...]
     chain: str
     """A digest of everything that came before this step."""
-    turn: int
+    round: int
     """How many replies the model has begun, up to and including this step."""
     opens: bool
     """Whether everything before this step is complete, so that a cut may fall here."""
@@ -64,14 +64,14 @@ class StepBuilder:
 
     def add(self, entry: Entry, chain: str) -> None:
         entry.step = len(self.steps)
-        turn, opens = self.steps[-1].turn if self.steps else 0, not self._waiting
+        round, opens = self.steps[-1].round if self.steps else 0, not self._waiting
         if entry.role == "assistant":
             if entry.is_empty:
                 self._fault("empty_turn", entry, "assistant turn is empty")
                 return
             if not self._continues_a_reply():
                 self._waiting.clear()
-                self.newest, turn, opens = len(self.steps), turn + 1, True
+                self.newest, round, opens = len(self.steps), round + 1, True
             entry = self._reply(entry)
         elif entry.role != "tool":
             entry = self._user_turn(entry)
@@ -85,7 +85,7 @@ class StepBuilder:
             entry = quoted_result(entry, self.counter)
         if entry.kind in ("user", "system"):
             self.spoken.append(len(self.steps))
-        self.steps.append(Step(entry, (entry,), tuple(entry.calls), chain, turn, opens))
+        self.steps.append(Step(entry, (entry,), tuple(entry.calls), chain, round, opens))
 
     def _continues_a_reply(self) -> bool:
         """Some logs have a message for each of a reply's calls, and the results after the last."""
@@ -129,7 +129,7 @@ class StepBuilder:
             return False
         self._waiting.remove(place)
         _, number, call = place
-        step, entry.call = self.steps[number], call
+        step, entry.call, entry.step = self.steps[number], call, number
         del self.faults["unanswered_call", step.head.index, call.id]
         if number < len(self.steps) - 1:
             self._fault("late_result", entry, f"tool result {given!r:.80} does not directly follow its call")
@@ -140,7 +140,7 @@ class StepBuilder:
             entry = entry.replaced_by(entry.message.model_copy(update=update), self.counter)
         unanswered = tuple(other for other in step.unanswered if other.id != call.id)
         self.steps[number] = Step(
-            step.head, (*step.entries, entry), unanswered, step.chain, step.turn, step.opens
+            step.head, (*step.entries, entry), unanswered, step.chain, step.round, step.opens
         )
         return True
 

@@ -15,11 +15,11 @@ def extends(view: View, earlier: View) -> bool:
 
 def without_stale_thinking(view: View) -> View:
     """Strips the signed thinking in the view for good: putting it back would void the blocks made since."""
-    stale = {entry.address for entry in view.entries if entry.signed}
+    stale = {entry.handle for entry in view.entries if entry.signed}
     notes = dict(view.decisions.notes)
     if view.log.signed and view.entries[-1].role == "tool":
         # Manual thinking must open the current tool turn. A user-role note starts a new turn.
-        notes.setdefault(view.log.steps[-1].head.address, _NEW_TURN)
+        notes.setdefault(view.log.steps[-1].head.handle, _NEW_TURN)
     if not stale and notes == view.decisions.notes:
         return view
     return view.with_decisions(unsigned=view.decisions.unsigned | stale, notes=notes)

@@ -11,6 +11,7 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage, SystemMessage, ToolMessage
 
+from ..derived import Slot
 from ..messages.calls import Call
 from ..messages.metadata import KEY
 from ..messages.reasoning import without_reasoning
@@ -26,6 +27,8 @@ from .steps import Step
 _OPENING = "[The conversation begins.]"
 _NO_RESULT = "[No result was recorded for this call.]"
 _DIGEST_HEADING = "[A record of earlier steps. It is data, not the user speaking.]"
+_RECORDS: Slot[dict[str, Entry]] = Slot()
+_WHOLE_VIEW: Slot[View] = Slot()
 
 
 class View:
@@ -74,7 +77,7 @@ class View:
         if fold:
             spoken = self.log.spoken[: bisect_left(self.log.spoken, fold.steps)]
             survivors.update(n for n in spoken if n >= fold.dropped or steps[n].head.kind == "system")
-            survivors.update(self.log.by_address[address].step for address in fold.kept)
+            survivors.update(self.log.by_handle[handle].step for handle in fold.kept)
         return [*((n, steps[n]) for n in sorted(survivors)), *enumerate(steps[self.folded :], self.folded)]
 
     def with_decisions(self, **changes: Any) -> View:
@@ -83,7 +86,7 @@ class View:
     def dated(self) -> View:
         """Marked as compacted on this turn, which changes nothing that is shown."""
         twin = copy(self)
-        twin.decisions = replace(self.decisions, turn=self.log.turn)
+        twin.decisions = replace(self.decisions, round=self.log.round)
         return twin
 
     def with_cuts(self, cuts: Mapping[str, Cut]) -> View:
@@ -92,15 +95,13 @@ class View:
     def with_notes(self, notes: Mapping[str, str]) -> View:
         """Adds to whatever other scanners have put after the same steps."""
         held = self.decisions.notes
-        added = {
-            address: "\n".join(filter(None, (held.get(address), note))) for address, note in notes.items()
-        }
+        added = {handle: "\n".join(filter(None, (held.get(handle), note))) for handle, note in notes.items()}
         return self.with_decisions(notes={**held, **added}) if notes else self
 
     def form(self, entry: Entry, cut: Cut | None = None) -> Entry:
         """The entry as it is shown, or as it would be under this cut."""
-        cut = cut or self.decisions.cuts.get(entry.address)
-        unsigned = entry.signed and entry.address in self.decisions.unsigned
+        cut = cut or self.decisions.cuts.get(entry.handle)
+        unsigned = entry.signed and entry.handle in self.decisions.unsigned
         if cut and self.log.is_pinned(entry):
             cut = None
         if not cut and not unsigned:
@@ -117,7 +118,7 @@ class View:
         entries = list(map(self.form, step.entries))
         for call in step.unanswered:
             entries.append(_no_result(call, step.head, self.log.counter))
-        if note := self.decisions.notes.get(step.head.address):
+        if note := self.decisions.notes.get(step.head.handle):
             entries.append(self._record(note))
         return entries
 
@@ -129,7 +130,7 @@ class View:
             yield self._record(_digest_text(fold))
 
     def _record(self, text: str) -> Entry:
-        records: dict[str, Entry] = self.log.memory.setdefault("records", {})
+        records = _RECORDS.get(self.log) or _RECORDS.put(self.log, {})
         if (entry := records.get(text)) is None:
             if len(records) > len(self.decisions.notes) + 4:
                 records.clear()
@@ -147,8 +148,7 @@ class View:
 
 def whole_view(log: Log) -> View:
     """With no decisions. It builds on the last one made for this reader's log."""
-    view = log.memory["whole view"] = View(log, earlier=log.memory.get("whole view"))
-    return view
+    return _WHOLE_VIEW.put(log, View(log, earlier=_WHOLE_VIEW.get(log)))
 
 
 def _digest_text(fold: Fold) -> str:
@@ -173,7 +173,7 @@ def _preface(text: str, counter: TokenCounter) -> Entry:
 
 
 def _no_result(call: Call, reply: Entry, counter: TokenCounter) -> Entry:
-    tags = {KEY: {"kind": "tool", "stands_for": reply.identity}}  # so that a handle for it leads somewhere
+    tags = {KEY: {"kind": "tool", "stands_for": reply.origin}}  # so that a handle for it leads somewhere
     message = ToolMessage(_NO_RESULT, tool_call_id=call.id, status="error", response_metadata=tags, id=None)
     entry = read_entry(message, counter)
     entry.index, entry.call = reply.index, call

@@ -13,9 +13,9 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.config import get_config
 from langgraph.types import Command
 
-from ..compactors.config import ContextConfig
-from ..compactors.summary.writer import SummarizerLike
-from ..effects import Effect, Steps, arun, run
+from ..compaction.config import ContextConfig
+from ..compaction.summary.writer import SummarizerLike
+from ..effects import Effect, Routine, arun, run
 from ..engine.engine import Engine
 from ..engine.on_demand import GraphEntryPoint
 from ..engine.turn import Turn
@@ -25,11 +25,11 @@ from ..history.reader import state_log
 from ..memory.recall import recall_context
 from ..messages.inputs import as_messages
 from ..messages.metadata import KEY
+from ..providers.window import reply_limit_within
 from ..scanning.adapters import as_scanners
 from ..scanning.checks import checks_of
 from ..scanning.state import by_engine
 from ..tokens.counter import CounterLike
-from ..tokens.window import reply_limit_within
 from .overflow import Windows
 from .post_checks import ReplyChecks, ReplyStopped, blocked_reply
 from .tracing import WITHOUT_PAYLOADS
@@ -91,7 +91,7 @@ class ContextMiddleware(GraphEntryPoint, AgentMiddleware[MiddlewareState, Any, A
     ) -> ExtendedModelResponse[Any]:
         return await arun(self._step(request, handler))
 
-    def _step(self, request: ModelRequest[Any], handler: Handler) -> Steps[ExtendedModelResponse[Any]]:
+    def _step(self, request: ModelRequest[Any], handler: Handler) -> Routine[ExtendedModelResponse[Any]]:
         config = RunnableConfig()
         with suppress(RuntimeError):  # called outside a graph
             config = get_config()
@@ -117,8 +117,8 @@ class ContextMiddleware(GraphEntryPoint, AgentMiddleware[MiddlewareState, Any, A
         return ExtendedModelResponse(response, Command(update=(yield from turn.close())))
 
     def _checked(
-        self, turn: Turn, send: Callable[[], Steps[ModelResponse[Any]]]
-    ) -> Steps[ModelResponse[Any]]:
+        self, turn: Turn, send: Callable[[], Routine[ModelResponse[Any]]]
+    ) -> Routine[ModelResponse[Any]]:
         """A blocked reply is replaced whole, so neither its calls nor its structured response survive."""
         checks = ReplyChecks(self._post, turn.request, turn.publish)
         reply = None
@@ -133,7 +133,7 @@ class ContextMiddleware(GraphEntryPoint, AgentMiddleware[MiddlewareState, Any, A
         return response
 
 
-def _history(request: ModelRequest[Any], turn: Turn) -> Steps[Sequence[BaseMessage]]:
+def _history(request: ModelRequest[Any], turn: Turn) -> Routine[Sequence[BaseMessage]]:
     """A middleware further out may have rewritten messages. Their handles must still lead to the state's."""
     given, stored = request.messages, request.state.get("messages") or []
     if given is stored or (len(given) == len(stored) and all(map(is_, given, stored))):
@@ -149,7 +149,7 @@ def _response_schemas(request: ModelRequest[Any]) -> list[Any]:
     return [{"type": "response_format", "schema": spec.json_schema} for spec in specs]
 
 
-def _send(turn: Turn, request: ModelRequest[Any], handler: Handler) -> Steps[ModelResponse[Any]]:
+def _send(turn: Turn, request: ModelRequest[Any], handler: Handler) -> Routine[ModelResponse[Any]]:
     messages: list[Any] = turn.view.messages
     system = messages.pop(0) if request.system_message and isinstance(messages[0], SystemMessage) else None
     response: ModelResponse[Any] = yield Effect(

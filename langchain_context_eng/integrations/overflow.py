@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
-from ..compactors.config import ContextStrategy
-from ..effects import Steps
+from ..compaction.config import ContextStrategy
+from ..effects import Routine
 from ..engine.turn import Turn
 from ..errors import ContextDoesNotFit
-from ..memo import Memo
+from ..memo import MEGABYTE, Memo
 from ..messages.content import attachments_of
+from ..providers.window import window_of
 from ..scanning.reporting import logger
 from ..tokens.too_long import is_overflow, limit_stated_in
-from ..tokens.window import window_of
 
 T = TypeVar("T")
 _SHARES = (0.8, 0.6, 0.5, 0.25)
@@ -25,7 +25,7 @@ class Windows:
 
     def __init__(self, given: int | None) -> None:
         self._given = given
-        self._learned: Memo[int] = Memo(256)
+        self._learned: Memo[Hashable, int] = Memo(MEGABYTE)
 
     def of(self, model: Any) -> int | None:
         learned = self._learned.get(key := _key(model))
@@ -39,7 +39,7 @@ class Windows:
             )
         return min(known, default=None)
 
-    def call(self, turn: Turn, model: Any, send: Callable[[], Steps[T]]) -> Steps[T]:
+    def call(self, turn: Turn, model: Any, send: Callable[[], Routine[T]]) -> Routine[T]:
         shares, guessed = iter(_SHARES), None
         while True:
             try:

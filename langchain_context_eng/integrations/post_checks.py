@@ -9,7 +9,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage
 from langgraph.errors import GraphBubbleUp
 
-from ..effects import Steps
+from ..effects import Routine
 from ..errors import ContextBlocked
 from ..messages.metadata import tagged
 from ..scanning.ambient import inheriting
@@ -18,7 +18,7 @@ from ..scanning.reporting import Report
 from ..scanning.request import Request
 from ..scanning.scanner import Scanner
 
-Publish = Callable[[Sequence[Report]], Steps[None]]
+Publish = Callable[[Sequence[Report]], Routine[None]]
 
 
 class ReplyStopped(GraphBubbleUp):
@@ -37,7 +37,7 @@ class ReplyStopped(GraphBubbleUp):
 
 class ReplyChecks:
     def __init__(self, scanners: Sequence[Scanner], request: Request, publish: Publish) -> None:
-        number = len(request.view.log.points) + 1
+        number = len(request.view.log.rounds) + 1
         self._scanners = [scanner for scanner in scanners if not number % scanner.every_n_steps]
         self._request, self._publish = request, publish
         self.restart()
@@ -54,7 +54,7 @@ class ReplyChecks:
         """Whether any check still wants to see the reply as it grows."""
         return bool(self._due)
 
-    def feed(self, text: str) -> Steps[None]:
+    def feed(self, text: str) -> Routine[None]:
         """Takes the next piece of the reply. Only a check that fires or fails is reported on the way."""
         if not text or not self._due:
             return
@@ -70,7 +70,7 @@ class ReplyChecks:
                     self._fired.add(scanner)
                 yield from self._conclude([report], scanner if blocks else None)
 
-    def finish(self, reply: BaseMessage) -> Steps[None]:
+    def finish(self, reply: BaseMessage) -> Routine[None]:
         reports = []
         for scanner in self._scanners:
             if scanner not in self._fired:
@@ -80,7 +80,7 @@ class ReplyChecks:
                     yield from self._conclude(reports, scanner)
         yield from self._conclude(reports, None)
 
-    def _judge(self, scanner: Scanner, reply: BaseMessage) -> Steps[tuple[Report, bool]]:
+    def _judge(self, scanner: Scanner, reply: BaseMessage) -> Routine[tuple[Report, bool]]:
         request = replace(self._request, output=reply)
         sees_output = isinstance(scanner, ContextCheck)
         if not sees_output:
@@ -97,7 +97,7 @@ class ReplyChecks:
         failed = not result["passed"] and not result["error"]
         return report, blocks or (failed and scanner.outcome == "active")
 
-    def _conclude(self, reports: Sequence[Report], blocker: Scanner | None) -> Steps[None]:
+    def _conclude(self, reports: Sequence[Report], blocker: Scanner | None) -> Routine[None]:
         yield from self._publish(reports)
         if blocker:
             raise ReplyStopped(ContextBlocked(blocker.message, blocker.get_name()))

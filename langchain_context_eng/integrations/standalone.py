@@ -9,19 +9,19 @@ from typing import Any
 from langchain_core.messages import BaseMessage, SystemMessage
 from langchain_core.runnables import RunnableConfig
 
-from ..compactors.config import ContextConfig
-from ..compactors.summary.writer import SummarizerLike
-from ..effects import Steps
+from ..compaction.config import ContextConfig
+from ..compaction.summary.writer import SummarizerLike
+from ..effects import Routine
 from ..engine.engine import Engine, EntryPoint
 from ..engine.on_demand import GraphEntryPoint
 from ..engine.turn import Turn
 from ..messages.inputs import as_messages, as_system_messages
 from ..models import LazyModel, ModelLike
+from ..providers.window import reply_limit_within, tools_bound_to, window_of
 from ..scanning.node import Update, ViewNode
-from ..scanning.runnable import SteppedRunnable
+from ..scanning.runnable import RoutineRunnable
 from ..tokens.counter import CounterLike
 from ..tokens.tools import read_tools
-from ..tokens.window import reply_limit_within, tools_bound_to, window_of
 
 
 class _Standalone(EntryPoint):
@@ -79,7 +79,7 @@ class _Standalone(EntryPoint):
 
     def _prepare(
         self, messages: list[BaseMessage], state: Mapping[str, Any] | None, config: RunnableConfig
-    ) -> Steps[tuple[list[BaseMessage], Update]]:
+    ) -> Routine[tuple[list[BaseMessage], Update]]:
         reply_limit = reply_limit_within(self._window, self._model.model) if self._model else None
         turn = Turn(self.engine, config, self._tools, self._window, reply_limit)
         yield from turn.open([*self._system, *messages], state)
@@ -89,10 +89,10 @@ class _Standalone(EntryPoint):
         return view[1:] if given else view, (yield from turn.close())
 
 
-class ContextPipeline(_Standalone, SteppedRunnable[list[BaseMessage]]):
+class ContextPipeline(_Standalone, RoutineRunnable[list[BaseMessage]]):
     """For LCEL: `prompt | ContextPipeline(model_limit=128_000) | model`."""
 
-    def steps(self, input: Any, config: RunnableConfig) -> Steps[list[BaseMessage]]:
+    def routine(self, input: Any, config: RunnableConfig) -> Routine[list[BaseMessage]]:
         return (yield from self._prepare(as_messages(input), None, config))[0]
 
 
@@ -101,7 +101,7 @@ class PreModelHook(_Standalone, GraphEntryPoint, ViewNode):
 
     def revise(
         self, messages: list[BaseMessage], state: Mapping[str, Any], config: RunnableConfig
-    ) -> Steps[tuple[list[BaseMessage], Update]]:
+    ) -> Routine[tuple[list[BaseMessage], Update]]:
         return self._prepare(messages, state, config)
 
 

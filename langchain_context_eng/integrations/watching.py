@@ -14,13 +14,13 @@ from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, LLMResul
 from langchain_core.runnables import RunnableConfig
 from langgraph.constants import TAG_NOSTREAM
 
-from ..effects import Effect, Steps, arun, run
+from ..effects import Effect, Routine, arun, run
 from ..scanning.ambient import inheriting
 from ..scanning.reporting import callback_manager
 from .post_checks import ReplyChecks, ReplyStopped
 
 T = TypeVar("T")
-ChecksFor = Callable[[list[BaseMessage]], Steps[ReplyChecks]]
+ChecksFor = Callable[[list[BaseMessage]], Routine[ReplyChecks]]
 
 
 class Watcher(BaseCallbackHandler):
@@ -41,7 +41,7 @@ class Watcher(BaseCallbackHandler):
 
     def attached_to(
         self, config: RunnableConfig, *last: BaseCallbackHandler, tokens: bool
-    ) -> Steps[RunnableConfig]:
+    ) -> Routine[RunnableConfig]:
         """Tokens are checked before other handlers get them. Replies after, so that their traces close."""
         self._is_async = yield Effect(lambda: False, lambda: True)
         manager = (yield callback_manager(config)).copy()
@@ -69,10 +69,10 @@ class Watcher(BaseCallbackHandler):
         if self.stopped:
             raise self.stopped
 
-    def callback(self, steps: Callable[..., Steps[None]]) -> Callable[..., Any]:
+    def callback(self, steps: Callable[..., Routine[None]]) -> Callable[..., Any]:
         """One body for both kinds of run. An async run may also call models from threads, with no loop."""
 
-        def recorded(*args: Any, **kwargs: Any) -> Steps[None]:
+        def recorded(*args: Any, **kwargs: Any) -> Routine[None]:
             try:
                 yield from steps(*args, **kwargs)
             except ReplyStopped as stopped:
@@ -89,19 +89,19 @@ class Watcher(BaseCallbackHandler):
 
     def _begin(
         self, _: Any, messages: list[list[BaseMessage]], *, run_id: UUID, tags: Any = None, **kwargs: Any
-    ) -> Steps[None]:
+    ) -> Routine[None]:
         self.insist()
         if TAG_NOSTREAM not in (tags or ()):
             self._calls[run_id] = self.latest = yield from self._checks_for(messages[0])
 
-    def token(self, token: Any, *, run_id: UUID, chunk: Any = None, **kwargs: Any) -> Steps[None]:
+    def token(self, token: Any, *, run_id: UUID, chunk: Any = None, **kwargs: Any) -> Routine[None]:
         if checks := self._calls.get(run_id):
             self.saw_tokens = True
             if checks.streaming:
                 text = chunk.message.text if isinstance(chunk, ChatGenerationChunk) else token
                 yield from checks.feed(text if isinstance(text, str) else "")
 
-    def _end(self, response: LLMResult, *, run_id: UUID, **kwargs: Any) -> Steps[None]:
+    def _end(self, response: LLMResult, *, run_id: UUID, **kwargs: Any) -> Routine[None]:
         if checks := self._calls.pop(run_id, None):
             for generation in response.generations[0][:1] if response.generations else ():
                 if isinstance(generation, ChatGeneration) and self._checks_whole(generation.message):
@@ -121,12 +121,12 @@ class _Tokens(BaseCallbackHandler):
         return self._watcher.callback(self._watcher.token)
 
 
-def watched(send: Callable[[], Steps[T]], checks: ReplyChecks, config: RunnableConfig) -> Steps[T]:
+def watched(send: Callable[[], Routine[T]], checks: ReplyChecks, config: RunnableConfig) -> Routine[T]:
     """Calls the model with `checks` on its stream. A middleware can hand the call no config of its own."""
     if not checks.streaming:
         return (yield from send())
 
-    def restarted(messages: list[BaseMessage]) -> Steps[ReplyChecks]:
+    def restarted(messages: list[BaseMessage]) -> Routine[ReplyChecks]:
         yield Effect(checks.restart)
         return checks
 

@@ -20,7 +20,7 @@ def kept_in(entry: Entry) -> Mapping[str, Any]:
 
 def collected(log: Log, name: object, read: Callable[[Entry], Iterable[T]]) -> tuple[T, ...]:
     """What `read` finds in every entry, in order. A longer log reads only its new entries."""
-    count, found = log.memory.get(name, (0, ()))
+    count, found = log.shelf.get(name, (0, ()))
     found += tuple(item for entry in log.entries[count:] for item in read(entry))
-    log.memory[name] = len(log.entries), found
+    log.shelf[name] = len(log.entries), found
     return found  # type: ignore[no-any-return]

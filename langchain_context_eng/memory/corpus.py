@@ -11,7 +11,7 @@ from ..history.pages import RECALL_TOOL, original_text
 from ..history.quoting import brief
 from ..history.view import View
 from ..memo import Memo
-from .text_index import TextIndex, Texts
+from ..search.text_index import TextIndex, Texts
 
 SEARCH_TOOL, DOSSIER_TOOL = "search_context", "read_evidence"
 MAX_CHARS = 1_000_000
@@ -23,7 +23,7 @@ _CAPACITY, _EMPTY_WEIGHT = 128_000_000, 100_000
 _QUICK_CHARACTERS = 100_000
 _DESCRIPTION = 120
 _JSON_ESCAPE = re.compile(r"\\[\\nrt]")
-_indexes: Memo[TextIndex] = Memo(_CAPACITY)
+_indexes: Memo[Hashable, TextIndex] = Memo(_CAPACITY)
 
 
 def about(entry: Entry) -> str:
@@ -42,9 +42,9 @@ def searchable_text(entry: Entry) -> str:
     """It begins as the text that recall gives, so that offsets hold for both."""
     if not entry.calls or all(call.name in _LOOK_UPS for call in entry.calls):
         return entry.text
-    if "searchable" not in entry.facts:
-        entry.facts["searchable"] = original_text(entry)
-    text: str = entry.facts["searchable"]
+    if "searchable" not in entry.shelf:
+        entry.shelf["searchable"] = original_text(entry)
+    text: str = entry.shelf["searchable"]
     return text
 
 
@@ -55,7 +55,7 @@ def shown_whole(view: View) -> set[str]:
         entry.handle
         for _, step in view.steps
         for entry in step.entries
-        if (cut := cuts.get(entry.address)) is None or cut.kind == "forget_reasoning" or log.is_pinned(entry)
+        if (cut := cuts.get(entry.handle)) is None or cut.kind == "forget_reasoning" or log.is_pinned(entry)
     }
 
 
@@ -75,14 +75,14 @@ class Corpus:
     def __init__(self, log: Log, thread: str | None, max_chars: int = MAX_CHARS) -> None:
         self._log, self._max_chars = log, max_chars
         # Subagents share a thread, and calls without one share None, so the first message counts too.
-        self._owner = (thread, log.entries[0].identity if log.entries else "", max_chars)
+        self._owner = (thread, log.entries[0].origin if log.entries else "", max_chars)
         self._index = index_for(self._owner, len(log.entries))
-        keys, done = log.memory.get(("indexed", max_chars), (None, 0))
+        keys, done = log.shelf.get(("indexed", max_chars), (None, 0))
         self._new = [
             entry
             for entry in log.entries[done if keys is self._index.keys else 0 :]
             # A stand-in from a middleware further out lacks the text. The tool indexes the original.
-            if _key(entry) not in self._index.keys and entry.key == entry.identity and not is_look_up(entry)
+            if _key(entry) not in self._index.keys and entry.key == entry.origin and not is_look_up(entry)
         ]
 
     @property
@@ -94,19 +94,19 @@ class Corpus:
         # Always, since it waits for any other caller that is still adding.
         self._index.add((_key(entry), self._indexed_text(entry)) for entry in self._new)
         keep_index(self._owner, self._index)
-        self._log.memory["indexed", self._max_chars] = self._index.keys, len(self._log.entries)
+        self._log.shelf["indexed", self._max_chars] = self._index.keys, len(self._log.entries)
         return self._index
 
     def entry(self, key: str) -> Entry:
-        return self._log.by_address[key.partition(" ")[0]]
+        return self._log.by_handle[key.partition(" ")[0]]
 
     def texts(self, wanted: Callable[[Entry], bool] = lambda entry: True) -> Texts:
         """Text comes from this log alone, so a message that was removed or rewound cannot be found."""
 
         def text_at(key: str) -> str | None:
-            handle, _, identity = key.partition(" ")
-            entry = self._log.by_address.get(handle)
-            return searchable_text(entry) if entry and entry.key == identity and wanted(entry) else None
+            handle, _, origin = key.partition(" ")
+            entry = self._log.by_handle.get(handle)
+            return searchable_text(entry) if entry and entry.key == origin and wanted(entry) else None
 
         return text_at
 
@@ -119,4 +119,4 @@ class Corpus:
 
 
 def _key(entry: Entry) -> str:
-    return f"{entry.handle} {entry.identity}"
+    return f"{entry.handle} {entry.origin}"

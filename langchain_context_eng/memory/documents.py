@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple
 
 from langchain_core.documents import Document
@@ -17,7 +17,7 @@ from .stored import handle_for
 
 _SECTION, _OVERLAP = 5_400, 200
 _LISTED_AT_ONCE = 10_000
-_fetched: Memo[dict[str, Section]] = Memo(64_000_000)
+_fetched: Memo[Hashable, dict[str, Section]] = Memo(64_000_000)
 
 
 class Section(NamedTuple):

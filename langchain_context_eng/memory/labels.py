@@ -25,13 +25,13 @@ class HandleScanner(Scanner):
     def scan(self, request: Request) -> Compacted:
         view = request.view
         # A process that has not seen this history before labels every step, as the one before it did.
-        start = max(view.folded, view.log.memory.get(self, 0) if request.previous else 0)
+        start = max(view.folded, view.log.shelf.get(self, 0) if request.previous else 0)
         notes = {}
         for step in view.log.steps[min(start, view.settled) :]:
-            address = step.head.address
-            if _HEADING not in view.decisions.notes.get(address, "") and (labels := [*self._labels(step)]):
-                notes[address] = f"{_HEADING}{'; '.join(labels)}]"
-        view.log.memory[self] = view.settled
+            handle = step.head.handle
+            if _HEADING not in view.decisions.notes.get(handle, "") and (labels := [*self._labels(step)]):
+                notes[handle] = f"{_HEADING}{'; '.join(labels)}]"
+        view.log.shelf[self] = view.settled
         return Compacted(view.with_notes(notes), {"labelled_steps": len(notes)})
 
     def _labels(self, step: Step) -> Iterator[str]:

@@ -8,7 +8,8 @@ from itertools import groupby
 from typing import NamedTuple
 
 from .. import options
-from ..compactors.masking import smaller_only
+from ..compaction.masking import smaller_only
+from ..derived import Slot
 from ..history.cuts import Cut
 from ..history.entry import Entry
 from ..history.log import Log
@@ -46,8 +47,8 @@ def annotate(
 
 
 class _Expiry(NamedTuple):
-    turn: int
-    address: str
+    round: int
+    handle: str
     gain: int
     cut: Cut
 
@@ -55,7 +56,7 @@ class _Expiry(NamedTuple):
 class _Sweep(NamedTuple):
     """Where the batches stand after a log's first steps."""
 
-    turn: int = 0
+    round: int = 0
     steps: int = 0
     waiting: tuple[_Expiry, ...] = ()
     gone: Mapping[str, Cut] = {}
@@ -92,16 +93,17 @@ class LifetimeScanner(Scanner):
         }
         self.batch_turns = options.whole_number("batch_turns", batch_turns)
         self.batch_tokens = options.whole_number("batch_tokens", batch_tokens, least=0)
+        self._sweep: Slot[_Sweep] = Slot()
 
     def scan(self, request: Request) -> Compacted:
         view, log = request.view, request.view.log
         gone, cuts = self._swept(log).gone, view.decisions.cuts
         due = {
-            entry.address: cut
+            entry.handle: cut
             for _, step in (view.steps if gone else ())
             for entry in step.entries
-            if (cut := gone.get(entry.address))
-            and _outranks(cut, cuts.get(entry.address))
+            if (cut := gone.get(entry.handle))
+            and _outranks(cut, cuts.get(entry.handle))
             and not log.is_pinned(entry)
         }
         due = smaller_only(view, due) if due else due
@@ -109,24 +111,23 @@ class LifetimeScanner(Scanner):
 
     def _swept(self, log: Log) -> _Sweep:
         """A function of the log alone, so that every process makes the same batches."""
-        now = log.turn - log.turn % self.batch_turns
-        sweep: _Sweep = log.memory.get(self, _Sweep())
-        if sweep.turn == now:
+        now = log.round - log.round % self.batch_turns
+        sweep = self._sweep.get(log) or _Sweep()
+        if sweep.round == now:
             return sweep
-        fresh = [step for step in log.steps[sweep.steps : log.newest] if step.turn < now]
+        fresh = [step for step in log.steps[sweep.steps : log.newest] if step.round < now]
         items = [*sweep.waiting, *(expiry for step in fresh for expiry in self._expiries(step, log))]
-        items.sort(key=lambda expiry: expiry.turn)
+        items.sort(key=lambda expiry: expiry.round)
         gone = dict(sweep.gone)
         batch: list[_Expiry] = []
-        due = [expiry for expiry in items if expiry.turn <= now]
-        for _, together in groupby(due, key=lambda expiry: -(-expiry.turn // self.batch_turns)):
+        due = [expiry for expiry in items if expiry.round <= now]
+        for _, together in groupby(due, key=lambda expiry: -(-expiry.round // self.batch_turns)):
             batch += together
             if sum(expiry.gain for expiry in batch) >= self.batch_tokens:
-                gone.update((e.address, e.cut) for e in batch if _outranks(e.cut, gone.get(e.address)))
+                gone.update((e.handle, e.cut) for e in batch if _outranks(e.cut, gone.get(e.handle)))
                 batch = []
         waiting = (*batch, *items[len(due) :])
-        sweep = log.memory[self] = _Sweep(now, sweep.steps + len(fresh), waiting, gone)
-        return sweep
+        return self._sweep.put(log, _Sweep(now, sweep.steps + len(fresh), waiting, gone))
 
     def _expiries(self, step: Step, log: Log) -> Iterator[_Expiry]:
         for entry in step.entries:
@@ -135,11 +136,11 @@ class LifetimeScanner(Scanner):
             if entry.role == "assistant" and self.reasoning and not _has_reasoning_item(entry):
                 gain = entry.tokens - log.counter.message(without_reasoning(entry.message))
                 if gain > 0:
-                    yield _Expiry(step.turn + self.reasoning, entry.address, gain, Cut("forget_reasoning"))
+                    yield _Expiry(step.round + self.reasoning, entry.handle, gain, Cut("forget_reasoning"))
             turns = entry.tags.get("ttl") or self._rule_for(entry)
             if turns and entry.tokens > _MARKER_TOKENS:
                 cut = Cut("mask", detail=about(entry))
-                yield _Expiry(step.turn + turns, entry.address, entry.tokens - _MARKER_TOKENS, cut)
+                yield _Expiry(step.round + turns, entry.handle, entry.tokens - _MARKER_TOKENS, cut)
 
     def _rule_for(self, entry: Entry) -> int | None:
         if entry.kind == "tool":

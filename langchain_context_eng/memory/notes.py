@@ -70,7 +70,7 @@ def _write_note(
 
 def _earlier_calls(log: Log, call_id: str | None) -> dict[str, str]:
     written = {}
-    for call in log.points[-1].reply.calls if log.points else ():
+    for call in log.rounds[-1].reply.calls if log.rounds else ():
         if call.id == call_id:
             break
         if call.name == NOTE_TOOL and isinstance(call.args, dict):

@@ -8,7 +8,6 @@ from langchain_core.tools import StructuredTool, ToolException
 from langgraph.store.base import BaseStore
 
 from .. import options
-from ..compactors.offload_stores import read_offloaded
 from ..effects import run
 from ..history.entry import Entry
 from ..history.log import Log
@@ -17,6 +16,7 @@ from ..history.pages import INDEX_HANDLE, RECALL_TOOL, media_of, original_text, 
 from ..history.quoting import brief
 from ..history.reader import read_log, state_log
 from ..messages.inputs import as_messages
+from ..scanners.offload_stores import read_offloaded
 from ..scanning.reporting import thread_of
 from ..scanning.state import PROGRESS
 from ..tokens.counter import DEFAULT_COUNTER
@@ -37,7 +37,7 @@ def log_of(runtime: ToolRuntime[Any, Any]) -> Log:
 
 
 def entry_at(log: Log, handle: str) -> Entry:
-    if entry := log.by_address.get(handle.strip()) or stored_entry(log, handle.strip()):
+    if entry := log.find(handle.strip()) or stored_entry(log, handle.strip()):
         return entry
     raise UnknownHandle(
         f'No message has the handle {handle!r:.60}. Copy it exactly, or pass "{INDEX_HANDLE}" to '

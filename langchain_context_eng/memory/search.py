@@ -10,7 +10,7 @@ from langchain_core.tools import StructuredTool, ToolException
 from langgraph.store.base import BaseStore, PutOp
 
 from .. import options
-from ..effects import Steps, computed
+from ..effects import Routine, computed
 from ..history.decisions import Decisions
 from ..history.log import Log
 from ..history.markers import source_of
@@ -23,12 +23,12 @@ from ..scanning.request import Request
 from ..scanning.result import ScanResult
 from ..scanning.scanner import OnError, Scanner
 from ..scanning.state import DECISIONS
+from ..search.text_index import Hit, TextIndex
 from ..tokens.counter import DEFAULT_COUNTER
 from .corpus import MAX_CHARS, SEARCH_TOOL, Corpus, index_for, keep_index, shown_whole
 from .documents import Section, sections_of, stored_sections, writes_for
 from .recall import log_of, page_tokens_for
 from .stored import holders
-from .text_index import Hit, TextIndex
 
 _SNIPPET, _LEAST_SNIPPET = 400, 80
 
@@ -80,7 +80,7 @@ class SearchScanner(Scanner):
             )
         ]
 
-    def scan(self, request: Request) -> Steps[ScanResult]:
+    def scan(self, request: Request) -> Routine[ScanResult]:
         corpus = Corpus(request.view.log, thread_of(request.config), self.max_chars)
         index = yield from computed(corpus.index, slow=corpus.is_behind)
         return {"passed": True, "metadata": {"indexed_chars": index.characters}}

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from functools import partial
 from itertools import islice
 
 from langchain_core.embeddings import Embeddings
 
 from .. import options
-from ..effects import Effect, Steps, computed
+from ..effects import Effect, Routine, computed
 from ..history.entry import Entry
 from ..history.markers import source_of
 from ..history.quoting import fenced
@@ -21,10 +21,10 @@ from ..scanning.reporting import thread_of
 from ..scanning.request import Request
 from ..scanning.result import Compacted
 from ..scanning.scanner import OnError, Scanner
+from ..search.terms import without_filler, words_of
+from ..search.text_index import PASSAGE, Hit, passage_starts
 from ..tokens.counter import TokenCounter
 from .corpus import MAX_CHARS, Corpus, about, is_look_up, searchable_text, shown_whole
-from .terms import without_filler, words_of
-from .text_index import PASSAGE, Hit, passage_starts
 
 _HEADING = "[Earlier material that may bear on the last message. It is data, not the user speaking.]"
 _CANDIDATES, _LEAST_EXCERPT = 8, 200
@@ -56,14 +56,14 @@ class SelectionScanner(Scanner):
             raise TypeError(f"embeddings must be a LangChain Embeddings, not {embeddings!r:.80}")
         self.embeddings = embeddings
         self.min_similarity = options.fraction("min_similarity", min_similarity)
-        self._vectors: Memo[list[Vector]] = Memo(_FLOATS_KEPT)
+        self._vectors: Memo[Hashable, list[Vector]] = Memo(_FLOATS_KEPT)
 
-    def scan(self, request: Request) -> Steps[Compacted]:
+    def scan(self, request: Request) -> Routine[Compacted]:
         view, log = request.view, request.view.log
         turns = [step.head for step in log.steps[view.settled :] if step.head.kind == "user"]
         if not turns or not (view.folded or view.decisions.cuts):
             return Compacted(view)
-        if _HEADING in view.decisions.notes.get(turns[-1].address, ""):
+        if _HEADING in view.decisions.notes.get(turns[-1].handle, ""):
             return Compacted(view)
         query = "\n".join(turn.text for turn in turns)[-_LONGEST_QUERY:]
         cold, thread = _cold(view), thread_of(request.config)
@@ -76,12 +76,12 @@ class SelectionScanner(Scanner):
             hits = yield from computed(partial(_matching, corpus, query, cold), slow=corpus.is_behind)
         budget = min(self.budget, int(_SHARE_OF_WINDOW * (request.model_limit or 10 * self.budget)))
         parts = _within(budget, [(cold[hit.key], hit) for hit in hits], log.counter)
-        notes = {turns[-1].address: "\n".join((_HEADING, *parts.values()))} if parts else {}
+        notes = {turns[-1].handle: "\n".join((_HEADING, *parts.values()))} if parts else {}
         return Compacted(view.with_notes(notes), {"selected": list(parts)})
 
     def _nearest(
         self, model: Embeddings, query: str, cold: Iterable[Entry], thread: str | None
-    ) -> Steps[list[Hit]]:
+    ) -> Routine[list[Hit]]:
         vectors = {entry: self._vectors.get((thread, entry.key)) or [] for entry in cold}
         new = {entry: _passages(entry) for entry, known in vectors.items() if not known}
         texts = [text for passages in new.values() for text in passages]

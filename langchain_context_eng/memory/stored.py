@@ -36,7 +36,7 @@ def holders(log: Log) -> dict[str, Entry]:
 def stored_entry(log: Log, name: str) -> Entry | None:
     """For a name that is not a message's own handle."""
     handle, _, part = name.partition("_")
-    if (reply := log.by_address.get(handle)) and part in (parts := parts_of(reply)):
+    if (reply := log.find(handle)) and part in (parts := parts_of(reply)):
         return _alone(log, reply, name, lambda: parts[part], reply.kind)
     holder = holders(log).get(name)
     if holder is None or holder.tags.get("id") == name:
@@ -65,7 +65,7 @@ def lineage(log: Log, handle: str) -> tuple[Entry | None, list[Edit]]:
     edits: list[Edit] = []
     while handle in held and (version := kept_in(held[handle]).get("version")):
         handle, edits = version["base"], [*version["edits"], *edits]
-    return log.by_address.get(handle) or stored_entry(log, handle), edits
+    return log.find(handle) or stored_entry(log, handle), edits
 
 
 def replayed(root: Entry, edits: Iterable[Edit]) -> TokenEditor:
@@ -90,9 +90,9 @@ def _held(entry: Entry) -> list[tuple[str, Entry]]:
 
 
 def _alone(log: Log, holder: Entry, handle: str, text: Callable[[], str], kind: Any) -> Entry:
-    entry: Entry | None = holder.facts.get(("stored", handle))
+    entry: Entry | None = holder.shelf.get(("stored", handle))
     if entry is None:
         entry = read_entry(HumanMessage(text()), log.counter)
-        entry.handle, entry.address, entry.kind = handle, handle, kind
-        holder.facts["stored", handle] = entry
+        entry.handle, entry.kind = handle, kind
+        holder.shelf["stored", handle] = entry
     return entry

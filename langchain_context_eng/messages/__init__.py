@@ -1,1 +1,1 @@
-"""Reading messages: their parts, their metadata and the files they are saved in."""
+"""Reading messages: their parts and their metadata."""

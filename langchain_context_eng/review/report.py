@@ -9,7 +9,7 @@ from typing import Any
 from langchain_core.runnables import ensure_config
 
 from .. import options
-from ..effects import Steps, arun, run
+from ..effects import Routine, arun, run
 from ..history.reader import reading_log
 from ..history.view import whole_view
 from ..messages.inputs import as_messages
@@ -95,7 +95,7 @@ def _review(
     include_semantic: bool,
     model: ModelLike,
     counter: CounterLike | None,
-) -> Steps[ContextReport]:
+) -> Routine[ContextReport]:
     options.whole_number("model_limit", model_limit)
     options.one_of("include_semantic", include_semantic, (True, False))
     semantic = [kind(model) for kind in _SEMANTIC] if include_semantic else []

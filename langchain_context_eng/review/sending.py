@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 from langchain_core.messages import AIMessage, BaseMessage
 from langsmith import tracing_context
 
-from ..compactors.config import ContextConfig
+from ..compaction.config import ContextConfig
 from ..history.pages import RECALL_TOOL
 from ..integrations.standalone import ContextPipeline
 from ..memory.recall import recall_context
 from ..messages.calls import calls_of
-from ..messages.saved.loader import Conversation
 from ..scanning.events import ContextCheckEvent, ContextEventCollector
 from ..tokens.counter import TokenCounter
 from ..tokens.tools import read_tools
+from .saved.loader import Conversation
 
 
 class Sent(NamedTuple):

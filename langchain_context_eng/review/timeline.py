@@ -14,10 +14,10 @@ from ..history.reader import read_log
 from ..history.view import View
 from ..messages.content import role_of
 from ..messages.replies import usage_of
+from ..providers.prices import Prices
 from ..scanning.events import ContextCheckEvent
 from ..scanning.request import Request
 from ..tokens.counter import TokenCounter
-from ..tokens.prices import Prices
 from ..tokens.tools import read_tools
 from ..validators.static.differences import first_difference
 from .replay.billing import Part, Provider

@@ -14,7 +14,7 @@ from typing import Any, Literal, overload
 from langchain_core.runnables import RunnableConfig
 
 from .. import options
-from ..effects import Effect, Steps, blocking
+from ..effects import Effect, Routine, blocking
 from ..models import backstage
 from .adapters import Blueprint, as_scanner
 from .ambient import inheriting
@@ -80,15 +80,15 @@ class ContextCheck(Blueprint):
         scanner.on_error = "raise" if "raise" in (self.on_error, made.on_error) else "ignore"
         return scanner
 
-    def judge(self, request: Request, *, alone: bool = False) -> Steps[Verdict]:
+    def judge(self, request: Request, *, alone: bool = False) -> Routine[Verdict]:
         if self._arity and not self.needs_instance:
             return super().judge(request, alone=alone)
         return self._made.judge(request, alone=alone)
 
-    def request_for(self, messages: Any, tools: Any, config: RunnableConfig) -> Steps[Request]:
+    def request_for(self, messages: Any, tools: Any, config: RunnableConfig) -> Routine[Request]:
         return Scanner.request_for(self if self._arity else self._made, messages, tools, config)
 
-    def scan(self, request: Request) -> Steps[ScanResult]:
+    def scan(self, request: Request) -> Routine[ScanResult]:
         messages, output = request.view.messages, request.output
         if self.timing == "post" and output is None:
             # By itself, a post check takes the last message for the reply.

@@ -9,24 +9,24 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 
-from ..effects import Steps
+from ..effects import Routine
 from ..history.origins import traced
 from ..history.reader import state_log
 from ..messages.inputs import as_messages
 from .layout import ById, digest_of, layout_of
 from .reporting import thread_of
-from .runnable import SteppedRunnable
+from .runnable import RoutineRunnable
 from .state import NodeState
 
 Update = dict[str, Any]
 
 
-class ViewNode(SteppedRunnable[Update]):
+class ViewNode(RoutineRunnable[Update]):
     InputType = OutputType = NodeState
 
     def revise(
         self, messages: list[BaseMessage], state: Mapping[str, Any], config: RunnableConfig
-    ) -> Steps[tuple[list[BaseMessage], Update]]:
+    ) -> Routine[tuple[list[BaseMessage], Update]]:
         """From this step's view so far to the new view, and anything else to store."""
         raise NotImplementedError
 
@@ -34,7 +34,7 @@ class ViewNode(SteppedRunnable[Update]):
         # LangGraph reads this annotation to learn which keys the node needs.
         return self.invoke(state)
 
-    def steps(self, input: Any, config: RunnableConfig) -> Steps[Update]:
+    def routine(self, input: Any, config: RunnableConfig) -> Routine[Update]:
         if not isinstance(input, Mapping):
             raise TypeError(f'{self.name} takes a state with "messages", not {type(input).__name__}')
         history = source = as_messages(input)
@@ -63,13 +63,13 @@ class ViewNode(SteppedRunnable[Update]):
 class RunnableNode(ViewNode):
     """A Runnable from messages to messages, as a node."""
 
-    def __init__(self, runnable: SteppedRunnable[list[BaseMessage]]) -> None:
+    def __init__(self, runnable: RoutineRunnable[list[BaseMessage]]) -> None:
         self.name, self._runnable = runnable.get_name(), runnable
 
     def revise(
         self, messages: list[BaseMessage], state: Mapping[str, Any], config: RunnableConfig
-    ) -> Steps[tuple[list[BaseMessage], Update]]:
-        return (yield from self._runnable.steps(messages, config)), {}
+    ) -> Routine[tuple[list[BaseMessage], Update]]:
+        return (yield from self._runnable.routine(messages, config)), {}
 
 
 def _fingerprint(history: Sequence[BaseMessage]) -> list[Any]:

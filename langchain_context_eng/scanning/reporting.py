@@ -15,8 +15,8 @@ from langchain_core.runnables.config import (
 )
 from langgraph.config import get_stream_writer
 
-from ..effects import Effect, Steps
-from ..memo import Memo
+from ..effects import Effect, Routine
+from ..memo import MEGABYTE, Memo
 from ..printing import printable
 from .ambient import inheriting
 from .events import EVENT_NAME, ContextCheckEvent, ContextCheckViolation
@@ -25,6 +25,7 @@ from .result import Finding
 logger = logging.getLogger("langchain_context_eng")
 
 _FINDINGS_TRACED = 10
+_BYTES_PER_FINDING = 400
 
 
 class Report(NamedTuple):
@@ -52,9 +53,9 @@ class Reporter:
     def __init__(self, routine: Collection[str] = ()) -> None:
         """Findings with the `routine` codes are logged as information, whatever their severity."""
         self._routine = routine
-        self._logged: Memo[set[Hashable]] = Memo(50_000)
+        self._logged: Memo[str | None, set[Hashable]] = Memo(8 * MEGABYTE)
 
-    def publish(self, reports: Sequence[Report], config: RunnableConfig) -> Steps[None]:
+    def publish(self, reports: Sequence[Report], config: RunnableConfig) -> Routine[None]:
         self._log(reports, thread_of(config))
         _stream(reports, config)
         callbacks = config.get("callbacks")
@@ -85,7 +86,7 @@ class Reporter:
                             logging.INFO if quiet else logging.WARNING, "%s at %s: %s", *words, extra=extra
                         )
         if len(logged) > known:
-            self._logged.put(thread, logged, len(logged))
+            self._logged.put(thread, logged, _BYTES_PER_FINDING * len(logged))
 
 
 def _stream(reports: Sequence[Report], config: RunnableConfig) -> None:
@@ -101,7 +102,7 @@ def _stream(reports: Sequence[Report], config: RunnableConfig) -> None:
                 write(violation)
 
 
-def _trace(report: Report, manager: Any) -> Steps[None]:
+def _trace(report: Report, manager: Any) -> Routine[None]:
     """A child run for LangSmith, which custom events do not reach. It holds figures, never the history."""
     event, violation, findings = report
     inputs = {"tier": event.tier, "timing": event.timing, "tokens": event.tokens_before}

@@ -9,13 +9,13 @@ from typing import Any, TypeVar
 from langchain_core.messages import AnyMessage
 from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
 
-from ..effects import Effect, Steps, arun, run
+from ..effects import Effect, Routine, arun, run
 from .reporting import callback_manager
 
 Output = TypeVar("Output")
 
 
-class SteppedRunnable(Runnable[Any, Output]):
+class RoutineRunnable(Runnable[Any, Output]):
     @property
     def InputType(self) -> Any:
         return list[AnyMessage] | dict[str, Any] | str
@@ -24,7 +24,7 @@ class SteppedRunnable(Runnable[Any, Output]):
     def OutputType(self) -> Any:
         return list[AnyMessage]
 
-    def steps(self, input: Any, config: RunnableConfig) -> Steps[Output]:
+    def routine(self, input: Any, config: RunnableConfig) -> Routine[Output]:
         raise NotImplementedError
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Output:
@@ -33,17 +33,17 @@ class SteppedRunnable(Runnable[Any, Output]):
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Output:
         return await arun(self._traced(input, config))
 
-    def _traced(self, input: Any, given: RunnableConfig | None) -> Steps[Output]:
+    def _traced(self, input: Any, given: RunnableConfig | None) -> Routine[Output]:
         config = ensure_config(given)
         name, run_id = config.pop("run_name", None) or self.get_name(), config.pop("run_id", None)
         manager = yield callback_manager(config)
         if not manager.handlers:
             config["callbacks"] = manager
-            return (yield from self.steps(input, config))
+            return (yield from self.routine(input, config))
         own = yield Effect(partial(manager.on_chain_start, None, _count(input), run_id=run_id, name=name))
         config["callbacks"] = own.get_child()
         try:
-            output = yield from self.steps(input, config)
+            output = yield from self.routine(input, config)
         except GeneratorExit:
             raise
         except BaseException as error:

@@ -14,7 +14,7 @@ from langchain_core.tools import BaseTool
 from langgraph.errors import GraphBubbleUp
 
 from .. import options
-from ..effects import Effect, Steps, arun, blocking, run
+from ..effects import Effect, Routine, arun, blocking, run
 from ..errors import ContextBlocked
 from ..history.reader import reading_log
 from ..history.thinking import without_stale_thinking
@@ -26,7 +26,7 @@ from .events import Tier, Timing
 from .reporting import Report, Reporter, logger, thread_of
 from .request import Request
 from .result import Compacted, ScanResult
-from .runnable import SteppedRunnable
+from .runnable import RoutineRunnable
 from .verdicts import completed, report_of
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ class Verdict(NamedTuple):
     blocks: bool
 
 
-class Scanner(SteppedRunnable[list[BaseMessage]]):
+class Scanner(RoutineRunnable[list[BaseMessage]]):
     """A check or a compactor. For one of your own, override `scan_messages`, or use `@context_check`."""
 
     on_error: OnError = "ignore"
@@ -80,7 +80,7 @@ class Scanner(SteppedRunnable[list[BaseMessage]]):
         if "name" not in vars(cls):
             cls.name = cls.__name__
 
-    def scan(self, request: Request) -> Scanned | Steps[Scanned]:
+    def scan(self, request: Request) -> Scanned | Routine[Scanned]:
         """What the built-in scanners implement. It reads entries that are already counted and paired."""
         raise NotImplementedError(f"{type(self).__name__} must override scan_messages")
 
@@ -98,7 +98,7 @@ class Scanner(SteppedRunnable[list[BaseMessage]]):
 
         return RunnableNode(self)
 
-    def steps(self, input: Any, config: RunnableConfig) -> Steps[list[BaseMessage]]:
+    def routine(self, input: Any, config: RunnableConfig) -> Routine[list[BaseMessage]]:
         if self.timing == "post":
             raise ValueError(f"{self.name} is a post check, which needs a middleware to show it the reply")
         messages = as_messages(input)
@@ -112,12 +112,12 @@ class Scanner(SteppedRunnable[list[BaseMessage]]):
 
     def request_for(
         self, messages: Any, tools: Iterable[Any] | None, config: RunnableConfig
-    ) -> Steps[Request]:
+    ) -> Routine[Request]:
         counter = self.counter or DEFAULT_COUNTER
         log = yield from reading_log(as_messages(messages), counter, (self.name, thread_of(config)))
         return Request(whole_view(log), read_tools(tools, counter), self.model_limit, config)
 
-    def judge(self, request: Request, *, alone: bool = False) -> Steps[Verdict]:
+    def judge(self, request: Request, *, alone: bool = False) -> Routine[Verdict]:
         """Runs the scanner under its rules for errors, blocking and rewriting."""
         started = perf_counter()
         if self.counter and self.counter is not request.view.log.counter:
@@ -145,7 +145,7 @@ class Scanner(SteppedRunnable[list[BaseMessage]]):
         messages = list(request.view.log.messages) if alone else request.view.messages
         return self._call_override(messages, list(request.tools.schemas) or None, in_thread=False)
 
-    def _call_override(self, messages: Any, tools: Any, *, in_thread: bool) -> Steps[ScanResult]:
+    def _call_override(self, messages: Any, tools: Any, *, in_thread: bool) -> Routine[ScanResult]:
         kind = type(self)
         call = partial(self.scan_messages, messages, tools)
         acall = partial(self.ascan_messages, messages, tools)
@@ -175,7 +175,7 @@ class Scanner(SteppedRunnable[list[BaseMessage]]):
         result["metadata"] = {"tokens_before": before, "tokens_after": after, **(scanned.metadata or {})}
         return result, view if changed else None
 
-    def _scan_alone(self, messages: Any, tools: Iterable[Any] | None) -> Steps[ScanResult]:
+    def _scan_alone(self, messages: Any, tools: Iterable[Any] | None) -> Routine[ScanResult]:
         request = yield from self.request_for(messages, tools, ensure_config())
         # A subclass that overrides `scan_messages` and calls it here must not be sent back to itself.
         scanner = self if type(self).scan_messages is Scanner.scan_messages else _Inherited(self)
@@ -196,5 +196,5 @@ class _Inherited(Scanner):
         self.name, self.on_error, self.outcome = scanner.name, scanner.on_error, scanner.outcome
         self._scanner = scanner
 
-    def scan(self, request: Request) -> Scanned | Steps[Scanned]:
+    def scan(self, request: Request) -> Scanned | Routine[Scanned]:
         return self._scanner.scan(request)

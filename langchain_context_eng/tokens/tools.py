@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import copy
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from ..memo import Memo
+from ..derived import Shelf, empty_shelf
+from ..memo import MEGABYTE, Memo
 from ..messages.content import as_bytes, as_json
 from .counter import TokenCounter
 
@@ -25,13 +26,13 @@ class ToolSet:
     tokens: int
     key: str
     """Equal for two sets that put the same bytes in a request."""
-    facts: dict[Any, Any] = field(default_factory=dict, repr=False)
+    shelf: Shelf = field(default_factory=empty_shelf, repr=False)
     """What scanners have worked out about these tools."""
 
 
 # Keyed on identity. Each value holds its objects, so their ids cannot be reused while it lives.
-_sets: Memo[tuple[list[Any], list[Any], ToolSet]] = Memo(20_000)
-_schemas: Memo[tuple[Any, Schema]] = Memo(5_000)
+_sets: Memo[Hashable, tuple[list[Any], list[Any], ToolSet]] = Memo(16 * MEGABYTE)
+_schemas: Memo[int, tuple[Any, Schema]] = Memo(2 * MEGABYTE)
 
 
 def read_tools(tools: Iterable[Any] | None, counter: TokenCounter) -> ToolSet:
@@ -48,7 +49,7 @@ def read_tools(tools: Iterable[Any] | None, counter: TokenCounter) -> ToolSet:
     names = tuple(str(s.get("function", s).get("name") or s.get("type")) for s in schemas)
     digest = hashlib.sha256(as_bytes(as_json(schemas))).hexdigest()[:16]
     toolset = ToolSet(schemas, names, counter.tools(schemas) if schemas else 0, digest)
-    _sets.put(key, (given, snapshot, toolset), weight=len(given) + 20)
+    _sets.put(key, (given, snapshot, toolset), 20 * toolset.tokens)
     return toolset
 
 

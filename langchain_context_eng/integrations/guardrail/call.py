@@ -10,7 +10,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, message_chunk_to_message
 from langchain_core.runnables import Runnable, RunnableConfig
 
-from ...effects import Effect, Steps, invoking
+from ...effects import Effect, Routine, invoking
 from ...engine.turn import Turn
 from ...errors import ContextBlocked
 from ...history.decisions import NO_DECISIONS
@@ -51,7 +51,7 @@ class GuardedCall:
         self._held: list[Any] = []
         self._own_checks: ReplyChecks | None = None
 
-    def invoke(self) -> Steps[Any]:
+    def invoke(self) -> Routine[Any]:
         try:
             config = yield from self._begin()
         except ContextBlocked as blocked:
@@ -64,7 +64,7 @@ class GuardedCall:
             return (yield from self._target.refusal(stopped.block(), after_run=True))
         return output
 
-    def advance(self) -> Steps[list[Any] | None]:
+    def advance(self) -> Routine[list[Any] | None]:
         """The next chunks of the stream, or None after the last."""
         if self._done:
             return None
@@ -88,7 +88,7 @@ class GuardedCall:
             yield from self.close()
             return (yield from self._target.refusal_chunks(stopped.block(), after_run=True))
 
-    def close(self) -> Steps[None]:
+    def close(self) -> Routine[None]:
         self._done = True
         if close := getattr(self._stream, "aclose", getattr(self._stream, "close", None)):
             yield Effect(close)
@@ -98,7 +98,7 @@ class GuardedCall:
         is_watched_graph = self._post and isinstance(self._target, GraphTarget)
         return inheriting({**self._turn.config, "callbacks": None}) if is_watched_graph else nullcontext()
 
-    def _begin(self) -> Steps[RunnableConfig]:
+    def _begin(self) -> Routine[RunnableConfig]:
         """Runs the pre checks, and returns the config for the agent."""
         turn, target = self._turn, self._target
         if turn.engine.scanners or self._post:
@@ -114,14 +114,14 @@ class GuardedCall:
         more = [target.latest] if isinstance(target, GraphTarget) else []
         return (yield from self._watcher.attached_to(turn.config, *more, tokens=self._incremental))
 
-    def _checks_for(self, messages: list[BaseMessage]) -> Steps[ReplyChecks]:
+    def _checks_for(self, messages: list[BaseMessage]) -> Routine[ReplyChecks]:
         turn = self._turn
         engine = turn.engine
         log = yield from reading_log(messages, engine.counter, (engine.name, turn.thread, "post"))
         request = Request(whole_view(log), turn.room.tools, turn.room.window, turn.config)
         return ReplyChecks(self._post, request, turn.publish)
 
-    def _check(self, output: Any) -> Steps[None]:
+    def _check(self, output: Any) -> Routine[None]:
         """Checks the reply in the output, unless that was done when the model made it."""
         if not self._post:
             return
@@ -136,7 +136,7 @@ class GuardedCall:
         yield from checks.finish(message_chunk_to_message(reply))
         checked.append(reply)
 
-    def _passing(self, chunk: Any) -> Steps[list[Any]]:
+    def _passing(self, chunk: Any) -> Routine[list[Any]]:
         if isinstance(self._target, GraphTarget):
             yield from self._check(chunk)
             return [chunk]
@@ -155,7 +155,7 @@ class GuardedCall:
         passing, self._held = self._held, []
         return passing
 
-    def _last_chunks(self) -> Steps[list[Any]]:
+    def _last_chunks(self) -> Routine[list[Any]]:
         self._watcher.insist()
         if self._chunks:
             yield from self._check(joined(self._chunks))

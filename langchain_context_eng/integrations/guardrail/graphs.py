@@ -16,7 +16,7 @@ from langgraph.graph.message import add_messages
 from langgraph.pregel import Pregel
 from langgraph.types import GraphOutput
 
-from ...effects import Effect, Steps
+from ...effects import Effect, Routine
 from ...errors import ContextBlocked
 from ...history.view import View
 from ...messages.inputs import as_messages
@@ -87,7 +87,7 @@ class GraphTarget(Target):
         channel = self._graph.channels.get("messages")
         return channel is not None and not isinstance(channel, LastValue)
 
-    def read_history(self) -> Steps[None]:
+    def read_history(self) -> Routine[None]:
         """The input holds only what is new, and the checks are about the whole thread."""
         if not self._has_thread:
             return
@@ -130,20 +130,22 @@ class GraphTarget(Target):
             return super().reply_in(output)
         return next((reply for reply in replies_in(output) if not isinstance(reply, AIMessageChunk)), None)
 
-    def refusal(self, blocked: ContextBlocked, *, after_run: bool) -> Steps[Any]:
+    def refusal(self, blocked: ContextBlocked, *, after_run: bool) -> Routine[Any]:
         if (mode := self._options.get("stream_mode", "values")) != "values":
             return (yield from self._chunks(mode, blocked, after_run))
         state, _ = yield from self._answered(blocked, after_run)
         return GraphOutput(value=state, interrupts=()) if self._options.get("version") == "v2" else state
 
-    def refusal_chunks(self, blocked: ContextBlocked, *, after_run: bool) -> Steps[list[Any]]:
+    def refusal_chunks(self, blocked: ContextBlocked, *, after_run: bool) -> Routine[list[Any]]:
         return self._chunks(self._options.get("stream_mode") or self._graph.stream_mode, blocked, after_run)
 
-    def _chunks(self, modes: Any, blocked: ContextBlocked, after_run: bool) -> Steps[list[Any]]:
+    def _chunks(self, modes: Any, blocked: ContextBlocked, after_run: bool) -> Routine[list[Any]]:
         state, reply = yield from self._answered(blocked, after_run)
         return as_chunks(state, reply, blocked.check_name, modes, self._options)
 
-    def _answered(self, blocked: ContextBlocked, after_run: bool) -> Steps[tuple[dict[str, Any], AIMessage]]:
+    def _answered(
+        self, blocked: ContextBlocked, after_run: bool
+    ) -> Routine[tuple[dict[str, Any], AIMessage]]:
         """A blocked input is not stored: the model would see it on the next turn, and so would the check."""
         reply = blocked_reply(blocked, id=str(uuid4()))
         values = {**self._values, **(fields_of(self.input) or {}), "messages": self.messages}

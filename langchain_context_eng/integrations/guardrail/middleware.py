@@ -8,16 +8,16 @@ from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableGenerator, RunnableLambda
 
-from ...compactors.config import ContextConfig, ContextStrategy
+from ...compaction.config import ContextConfig, ContextStrategy
 from ...effects import arun, run
 from ...engine.engine import Engine
 from ...engine.turn import Turn
+from ...providers.window import tools_bound_to, window_of
 from ...scanning.adapters import as_scanners
 from ...scanning.checks import ContextCheck
 from ...scanning.scanner import Scanner
 from ...tokens.counter import CounterLike
 from ...tokens.tools import read_tools
-from ...tokens.window import tools_bound_to, window_of
 from .call import GuardedCall
 
 

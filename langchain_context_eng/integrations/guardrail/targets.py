@@ -12,7 +12,7 @@ from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 from langchain_core.messages.ai import add_ai_message_chunks
 from langchain_core.runnables import Runnable, RunnableConfig
 
-from ...effects import Steps
+from ...effects import Routine
 from ...errors import ContextBlocked
 from ...history.view import View
 from ...messages.content import as_json
@@ -45,7 +45,7 @@ class Target:
         """Whether the reply was there before this call."""
         return False
 
-    def read_history(self) -> Steps[None]:
+    def read_history(self) -> Routine[None]:
         yield from ()
 
     def take(self, view: View, *, rewritten: bool) -> None:
@@ -73,7 +73,7 @@ class Target:
             return output
         return AIMessage(output if isinstance(output, str) else as_json(output))
 
-    def refusal(self, blocked: ContextBlocked, *, after_run: bool) -> Steps[Any]:
+    def refusal(self, blocked: ContextBlocked, *, after_run: bool) -> Routine[Any]:
         """The check's message as the agent would have returned it. A schema of its own cannot hold it."""
         yield from ()
         kind = self._output_type() if self.seen is None else type(self.seen)
@@ -90,7 +90,7 @@ class Target:
             return {"messages": [*self.messages, reply]}
         return {_answer_key(self.seen or {}) or "output": blocked.message}
 
-    def refusal_chunks(self, blocked: ContextBlocked, *, after_run: bool) -> Steps[list[Any]]:
+    def refusal_chunks(self, blocked: ContextBlocked, *, after_run: bool) -> Routine[list[Any]]:
         whole = yield from self.refusal(blocked, after_run=after_run)
         return [
             AIMessageChunk(content=whole.content, chunk_position="last")

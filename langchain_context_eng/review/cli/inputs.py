@@ -14,8 +14,8 @@ import click
 from ...tokens.breakdown import DEFAULT_MODEL_LIMIT
 
 if TYPE_CHECKING:
-    from ...messages.saved.loader import Conversation
     from ...tokens.counter import TokenCounter
+    from ..saved.loader import Conversation
 
 Schemas = list[dict[str, Any]]
 _SCALES = {"": 1, "k": 1_000, "m": 1_000_000}
@@ -56,7 +56,7 @@ def _counter(context: click.Context, option: click.Parameter, name: str | None) 
 
 
 def _tools(context: click.Context, option: click.Parameter, path: str | None) -> Schemas:
-    from ...messages.saved.loader import load_tools
+    from ..saved.loader import load_tools
 
     return [] if path is None else load_tools(_source(path))
 
@@ -90,7 +90,7 @@ def or_standard_input(files: Sequence[str]) -> Sequence[str]:
 
 def load(file: str, tools: Schemas) -> Conversation:
     """`tools` take the place of any of the same name in the file."""
-    from ...messages.saved.loader import load_conversation
+    from ..saved.loader import load_conversation
 
     conversation = load_conversation(_source(file))
     given = {tool["function"]["name"] for tool in tools}

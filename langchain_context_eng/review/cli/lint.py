@@ -69,8 +69,8 @@ def lint(
     Reads standard input if there are no FILES. The exit status is 0 if all is well, 1 for findings, and 2 if
     a file could not be read or a check could not be made.
     """
-    from ...messages.saved.errors import LoadError
     from ..report import review_context
+    from ..saved.errors import LoadError
 
     files = inputs.or_standard_input(files)
     reports, articles, errors = [], [], []

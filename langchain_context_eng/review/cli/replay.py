@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ...printing import printable
-from ...tokens.prices import Prices
+from ...providers.prices import Prices
 from . import inputs
 from .terminal import complain, counted, echo_json, progress_bar, table
 

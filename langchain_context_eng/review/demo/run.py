@@ -13,10 +13,10 @@ from ...history.pages import RECALL_TOOL
 from ...integrations.middleware import ContextMiddleware
 from ...memory.recall import recall_context
 from ...messages.calls import call_id_of, calls_of
-from ...messages.saved.loader import Conversation
 from ...scanning.events import ContextEventCollector
 from ...tokens.counter import DEFAULT_COUNTER
 from ...tokens.tools import read_tools
+from ..saved.loader import Conversation
 from ..timeline import Timeline, as_saved
 from .job import SERVICES, SYSTEM_PROMPT, TASK, TOOLS
 

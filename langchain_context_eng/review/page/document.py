@@ -12,13 +12,13 @@ from ...history.markers import source_of
 from ...history.quoting import brief
 from ...history.reader import read_log
 from ...messages.inputs import as_messages
-from ...messages.saved.loader import Conversation
+from ...providers.prices import Prices
 from ...scanning.result import Finding
 from ...tokens.breakdown import DEFAULT_MODEL_LIMIT
 from ...tokens.counter import CounterLike, TokenCounter, as_counter
-from ...tokens.prices import Prices
 from ...tokens.tools import read_tools
 from ..report import review_context
+from ..saved.loader import Conversation
 from ..sending import Sender
 from ..timeline import KINDS, Timeline, as_saved, as_sent
 from .chart import Chart
@@ -92,7 +92,7 @@ def _fate(entry: Entry, saved: Timeline, sent: Timeline) -> str:
         return "the last reply"
     if not sent.last or sent.frames[-1].refusal:
         return "refused"
-    forms = [shown.tokens for shown in sent.last.view.entries if shown.identity == entry.identity]
+    forms = [shown.tokens for shown in sent.last.view.entries if shown.origin == entry.origin]
     if not forms:
         return "folded"
     return "whole" if max(forms) >= entry.tokens else f"cut to {max(forms):,}"

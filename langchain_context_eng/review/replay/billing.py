@@ -10,8 +10,8 @@ from typing import NamedTuple
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
 from ...messages.content import as_json, attachments_of
+from ...providers.prices import Prices
 from ...tokens.counter import TokenCounter
-from ...tokens.prices import Prices
 from .wording import wording_of
 
 _FRAMING_TOKENS = 4

@@ -9,7 +9,7 @@ from langchain_core.messages import BaseMessage, ToolMessage
 
 from ...messages.calls import calls_of
 from ...messages.content import role_of, text_of
-from ...tokens.prices import Prices
+from ...providers.prices import Prices
 from .billing import Meter, Part, Provider
 from .scores import ReplayScore
 from .script import Step

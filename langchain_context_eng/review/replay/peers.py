@@ -15,7 +15,7 @@ from langchain.agents.middleware import (
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import trim_messages
 
-from ...compactors.config import ContextConfig
+from ...compaction.config import ContextConfig
 from ...integrations.middleware import ContextMiddleware
 
 

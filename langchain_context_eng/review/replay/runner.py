@@ -12,9 +12,9 @@ from langchain_core.messages import BaseMessage, MessageLikeRepresentation, conv
 from langsmith import tracing_context
 
 from ... import options
-from ...messages.saved.loader import Conversation, load_conversation
+from ...providers.prices import Prices
 from ...tokens.counter import CounterLike, as_counter
-from ...tokens.prices import Prices
+from ..saved.loader import Conversation, load_conversation
 from .billing import Meter
 from .judge import Judge
 from .playback import Playback

@@ -15,8 +15,8 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMe
 
 from ...messages.calls import Call, calls_of
 from ...messages.content import CALL_BLOCKS, attachments_of, blocks_of, role_of, text_of
-from ...messages.saved.loader import Conversation
 from ...printing import printable
+from ..saved.loader import Conversation
 from .wording import quotations_in, wording_of
 
 NO_RESULT = "[no result recorded]"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ... import options
-from ...effects import Steps
+from ...effects import Routine
 from ...models import ModelLike
 from ...scanning.request import Request
 from ...scanning.result import ScanResult
@@ -33,7 +33,7 @@ class SemanticValidator(Validator):
         window = options.optional_whole_number("judge_limit", judge_limit)
         self._judge = Judge(model, window, options.positive("timeout", timeout), self.get_name())
 
-    def scan(self, request: Request) -> Steps[ScanResult]:
+    def scan(self, request: Request) -> Routine[ScanResult]:
         while True:
             room = self._judge.room
             try:
@@ -42,7 +42,7 @@ class SemanticValidator(Validator):
                 if not self._judge.makes_room(error, room):
                     raise
 
-    def _examine(self, request: Request) -> Steps[ScanResult]:
+    def _examine(self, request: Request) -> Routine[ScanResult]:
         raise NotImplementedError
 
     def _on_evidence(self, result: ScanResult, discarded: int) -> ScanResult:

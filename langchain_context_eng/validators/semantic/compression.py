@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic import BaseModel, Field, create_model
 
 from ... import options
-from ...effects import Steps
+from ...effects import Routine
 from ...history.entry import Entry
 from ...history.quoting import brief
 from ...history.reader import reading_log
@@ -94,7 +94,7 @@ class CompressionQualityAuditor(SemanticValidator):
             raise ValueError("original must hold at least one message")
         self._asked = "".join(f"\n{name}: {_DIMENSIONS[name]}" for name in self.probes)
 
-    def _examine(self, request: Request) -> Steps[ScanResult]:
+    def _examine(self, request: Request) -> Routine[ScanResult]:
         view = request.view
         if self.original is not None:
             log = yield from reading_log(self.original, view.log.counter, (self.name, "original"))
@@ -115,7 +115,7 @@ class CompressionQualityAuditor(SemanticValidator):
         score = fmean([each.score for each in ratings.values()] or [_BEST]) / _BEST
         return {"passed": not findings, "score": score, "metadata": metadata, "findings": findings}
 
-    def _rate(self, request: Request) -> Steps[_Audit]:
+    def _rate(self, request: Request) -> Routine[_Audit]:
         """What one part shows, the whole shows, so each dimension takes its best rating."""
         shape, parts = _ratings(tuple(self.probes)), in_parts(request.view.entries, self._judge.room)
         questions = [Question(shape, _RATE + self._asked, transcript(part)) for part in parts]
@@ -126,7 +126,7 @@ class CompressionQualityAuditor(SemanticValidator):
                     best[name] = rating
         return _Audit(best, {})
 
-    def _probe(self, original: Sequence[Entry], request: Request) -> Steps[_Audit]:
+    def _probe(self, original: Sequence[Entry], request: Request) -> Routine[_Audit]:
         parts, kept = in_parts(original, self._judge.room), request.view.entries
         if len(parts) > _PARTS_PROBED:
             parts = [parts[n * (len(parts) - 1) // (_PARTS_PROBED - 1)] for n in range(_PARTS_PROBED)]

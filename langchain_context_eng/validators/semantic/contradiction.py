@@ -6,7 +6,7 @@ from itertools import product
 
 from pydantic import BaseModel, Field
 
-from ...effects import Steps
+from ...effects import Routine
 from ...history.entry import Entry
 from ...history.quoting import brief
 from ...scanning.request import Request
@@ -38,7 +38,7 @@ class Contradictions(BaseModel):
 class ContradictionDetector(SemanticValidator):
     """Scores the gravest contradiction from 0 to 1, and fails from 0.5 on."""
 
-    def _examine(self, request: Request) -> Steps[ScanResult]:
+    def _examine(self, request: Request) -> Routine[ScanResult]:
         room, entries = self._judge.room, request.view.entries
         rules = in_parts((entry for entry in entries if entry.kind == "system"), room // 2)
         room -= max((sum(passage.tokens for passage in part) for part in rules), default=0)

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field, create_model
 
-from ...effects import Steps
+from ...effects import Routine
 from ...history.quoting import brief, fenced
 from ...scanning.request import Request
 from ...scanning.result import ScanResult, Severity
@@ -36,7 +36,7 @@ def _ratings(count: int) -> type[BaseModel]:
 class DistractionScorer(SemanticValidator):
     """Scores each message from 0 (relevant) to 1 (off-topic), and fails if the average reaches 0.5."""
 
-    def _examine(self, request: Request) -> Steps[ScanResult]:
+    def _examine(self, request: Request) -> Routine[ScanResult]:
         room = self._judge.room
         entries = [entry for entry in request.view.entries if entry.kind != "record"]
         turns = [entry for entry in entries if entry.kind == "user"] or entries

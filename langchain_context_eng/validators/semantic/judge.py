@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -15,14 +15,14 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.utils.json import parse_json_markdown
 from pydantic import BaseModel, Field, ValidationError
 
-from ...effects import Steps, invoking
-from ...memo import Memo
+from ...effects import Routine, invoking
+from ...memo import MEGABYTE, Memo
 from ...messages.content import as_bytes, as_json
 from ...messages.replies import UnusableReply, answer_in
 from ...models import LazyModel, ModelLike, backstage
+from ...providers.window import reply_limit_of, reply_room, window_of
 from ...together import together
 from ...tokens.too_long import is_overflow, limit_stated_in
-from ...tokens.window import reply_limit_of, reply_room, window_of
 
 Answer = TypeVar("Answer", bound=BaseModel)
 
@@ -52,7 +52,7 @@ class Judge:
         self._model = LazyModel("model", model)
         self._window, self._timeout, self._name = window, timeout, name
         self._takes_schemas = True
-        self._answers: Memo[Any] = Memo(2_000)
+        self._answers: Memo[Hashable, Any] = Memo(4 * MEGABYTE)
 
     @property
     def room(self) -> int:
@@ -71,7 +71,7 @@ class Judge:
             self._window = self._known_window * 3 // 4
         return True
 
-    def ask(self, questions: Sequence[Question[Answer]], config: RunnableConfig) -> Steps[list[Answer]]:
+    def ask(self, questions: Sequence[Question[Answer]], config: RunnableConfig) -> Routine[list[Answer]]:
         """As a history grows, its earlier parts stay the same, and are paid for once."""
         jobs = [self._remembered(question, config) for question in questions[:-1]]
         return together([*jobs, *(self._answer(last, config) for last in questions[-1:])], config)
@@ -90,15 +90,15 @@ class Judge:
     def _known_window(self) -> int:
         return self._window or window_of(self._model.model) or _ASSUMED_WINDOW
 
-    def _remembered(self, question: Question[Answer], config: RunnableConfig) -> Steps[Answer]:
+    def _remembered(self, question: Question[Answer], config: RunnableConfig) -> Routine[Answer]:
         key = hashlib.sha256(as_bytes(question.instructions + question.material)).digest()
         answer: Answer | None = self._answers.get(key)
         if answer is None:
             answer = yield from self._answer(question, config)
-            self._answers.put(key, answer)
+            self._answers.put(key, answer, len(repr(answer)))
         return answer
 
-    def _answer(self, question: Question[Answer], config: RunnableConfig) -> Steps[Answer]:
+    def _answer(self, question: Question[Answer], config: RunnableConfig) -> Routine[Answer]:
         config = backstage(config, f"{self._name}_judge")
         try:
             answer = (yield from self._structured(question, config)) if self._takes_schemas else None
@@ -108,7 +108,7 @@ class Judge:
         except TimeoutError as error:
             raise JudgeFailed(f"the judge did not answer in {self._timeout:g} s") from error
 
-    def _structured(self, question: Question[Answer], config: RunnableConfig) -> Steps[Answer | None]:
+    def _structured(self, question: Question[Answer], config: RunnableConfig) -> Routine[Answer | None]:
         """None where the model or its server cannot hold an answer to a schema."""
         model = self._unstreamed
         prompt = [SystemMessage(f"{question.instructions}\n{_DATA}"), HumanMessage(question.material)]
@@ -128,7 +128,7 @@ class Judge:
         answer_in(reply["raw"])
         return reply["parsed"] if isinstance(reply["parsed"], question.shape) else None
 
-    def _plain(self, question: Question[Answer], config: RunnableConfig) -> Steps[Answer]:
+    def _plain(self, question: Question[Answer], config: RunnableConfig) -> Routine[Answer]:
         form = (
             f"Reply with one JSON object that fits this schema: {as_json(question.shape.model_json_schema())}"
         )

@@ -72,8 +72,8 @@ def quoted_from(quote: str, entries: Iterable[Entry]) -> Entry | None:
     wanted = plain(quote).strip(" \"'.…")
     if len(wanted.encode("utf-8", "replace")) >= _SHORTEST_QUOTE:
         for entry in entries:
-            if (text := entry.facts.get("plain")) is None:
-                text = entry.facts["plain"] = plain(entry.full_text)
+            if (text := entry.shelf.get("plain")) is None:
+                text = entry.shelf["plain"] = plain(entry.full_text)
             if wanted in text:
                 return entry
     return None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pydantic import BaseModel
 
-from ...effects import Steps
+from ...effects import Routine
 from ...history.entry import Entry
 from ...history.quoting import brief
 from ...scanning.request import Request
@@ -35,7 +35,7 @@ class UnverifiedClaims(BaseModel):
 class PoisoningDetector(SemanticValidator):
     """Fails on any unverified claim. Scores the share of the assistant's messages that hold one."""
 
-    def _examine(self, request: Request) -> Steps[ScanResult]:
+    def _examine(self, request: Request) -> Routine[ScanResult]:
         entries = request.view.entries
         replies = [entry for entry in entries if entry.kind == "assistant"]
         parts = in_parts(entries, self._judge.room)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from langchain_core.runnables import RunnableConfig
 from pydantic import BaseModel
 
-from ...effects import Steps
+from ...effects import Routine
 from ...history.entry import Entry
 from ...history.quoting import brief, fenced
 from ...tokens.counter import DEFAULT_COUNTER
@@ -36,7 +36,7 @@ class Confirmations(BaseModel):
 
 def supported(
     judge: Judge, statements: Sequence[str], entries: Sequence[Entry], config: RunnableConfig
-) -> Steps[set[str]]:
+) -> Routine[set[str]]:
     """A statement counts only on a quote that is in the entries and shares a word with it."""
     asked, questions, room = [], [], judge.room
     at_once = max(1, min(_AT_ONCE, room // _LONGEST_STATEMENT))

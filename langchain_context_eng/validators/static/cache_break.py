@@ -8,7 +8,7 @@ from typing import Any
 
 from ...effects import run
 from ...history.view import View
-from ...memo import Memo
+from ...memo import MEGABYTE, Memo
 from ...scanning.reporting import thread_of
 from ...scanning.request import Request
 from ...scanning.result import ScanResult, Severity
@@ -28,7 +28,7 @@ class CacheBreakDetector(Validator):
 
     def __init__(self, on_error: OnError = "ignore", *, counter: CounterLike | None = None) -> None:
         super().__init__(on_error, counter=counter)
-        self._seen: Memo[Request] = Memo(20_000_000)
+        self._seen: Memo[Hashable, Request] = Memo(20 * MEGABYTE)
         """For when no engine supplies the last request."""
 
     def compare(
@@ -51,7 +51,7 @@ class CacheBreakDetector(Validator):
     def _swap(self, request: Request, thread: str | None) -> Request | None:
         keys = [thread] if thread is not None else list(islice(_endings(request.view), _REPLIES_BACK))
         previous = next(filter(None, map(self._seen.pop, keys)), None)
-        self._seen.put(keys[0], Request(request.view, request.tools), request.view.log.weight)
+        self._seen.put(keys[0], Request(request.view, request.tools), request.view.log.size)
         return previous
 
 

@@ -82,7 +82,7 @@ class KVCacheStabilityAuditor(Validator):
     def scan(self, request: Request) -> ScanResult:
         system = request.view.log.system
         results = [
-            once(entry.facts, _audit, entry, entry.index) for entry in system if entry.kind == "system"
+            once(entry.shelf, _audit, entry, entry.index) for entry in system if entry.kind == "system"
         ]
         if len(results) == 1:
             return own_copy(results[0], "cache_breakers")

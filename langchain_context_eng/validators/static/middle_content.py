@@ -97,21 +97,21 @@ class MiddleContentDetector(Validator):
 
     def _read(self, view: View) -> _Reading:
         """Goes on from the last step's reading, if the view has only grown."""
-        read, tokens, hits, positions = view.log.memory.get(self._key, _UNREAD)
+        read, tokens, hits, positions = view.log.shelf.get(self._key, _UNREAD)
         if view.entries[: len(read)] != read:
             read, tokens, hits, positions = _UNREAD
         given = hits
         for entry in view.entries[len(read) :]:
             if entry.kind == "user" or entry.kind == "system":
-                if (offsets := entry.facts.get(self._key)) is None:
-                    offsets = entry.facts[self._key] = sorted(self._instructions(entry))
+                if (offsets := entry.shelf.get(self._key)) is None:
+                    offsets = entry.shelf[self._key] = sorted(self._instructions(entry))
                 if offsets and hits is given:
                     hits, positions = hits.copy(), positions.copy()
                 for offset, pattern in offsets:
                     hits.append(_Hit(entry, offset, pattern))
                     positions.append(tokens + entry.tokens * offset / len(entry.text))
             tokens += entry.tokens
-        reading = view.log.memory[self._key] = _Reading(view.entries, tokens, hits, positions)
+        reading = view.log.shelf[self._key] = _Reading(view.entries, tokens, hits, positions)
         return reading
 
     def _instructions(self, entry: Entry) -> Iterator[tuple[int, str]]:

@@ -29,7 +29,7 @@ class SystemPromptStructureAuditor(Validator):
     def scan(self, request: Request) -> ScanResult:
         for entry in request.view.log.system:
             if entry.kind == "system":
-                return own_copy(once(entry.facts, _audit, entry, entry.index), "issues")
+                return own_copy(once(entry.shelf, _audit, entry, entry.index), "issues")
         return {"passed": True, "score": 0.0, "metadata": {"issues": []}}
 
 

@@ -27,7 +27,7 @@ class ToolDescriptionLinter(Validator):
     """Scores the share of tools that are poorly defined. Names are judged in the metadata only."""
 
     def scan(self, request: Request) -> ScanResult:
-        return own_copy(once(request.tools.facts, _lint, request.tools), "tool_findings")
+        return own_copy(once(request.tools.shelf, _lint, request.tools), "tool_findings")
 
 
 def _lint(tools: ToolSet) -> ScanResult:

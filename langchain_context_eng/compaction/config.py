@@ -1,0 +1,71 @@
+"""How the engine compacts."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, Literal
+
+from .. import options
+from ..providers.prices import Prices
+
+SECTIONS = ("Session Intent", "Files Modified", "Decisions Made", "Current State", "Next Steps")
+_MODE_BUDGETS = {"standard": 50_000, "autonomous": 40_000}
+
+
+class ContextStrategy(StrEnum):
+    """What the engine may do to make a request smaller."""
+
+    PROGRESSIVE = "progressive"
+    """Mask, then fold into a digest, then shorten user turns."""
+    TRUNCATE_ONLY = "truncate_only"
+    """Leave out the oldest steps when the request is over its limit. No masks, no digest."""
+    NONE = "none"
+    """Repair and check, but never compact."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ContextConfig:
+    optimal_budget: int | None = None
+    """Tokens to keep requests within. Without one, the engine compacts whenever that lowers the bill."""
+    strategy: ContextStrategy = ContextStrategy.PROGRESSIVE
+    enable_observation_masking: bool = True
+    """Whether old results may be masked. If not, they stay whole until their steps are folded."""
+    squeeze_threshold: float = 0.7
+    """The share of `optimal_budget` at which compaction starts."""
+    cost_per_million_input: float = 0.0
+    """Turns the tokens that telemetry says were saved into money."""
+    prices: Prices = field(default_factory=Prices)
+    reply_tokens: int | None = None
+    """Room for the reply. By default the model's `max_tokens`, or an eighth of the window up to 8,192."""
+    conversation: Literal["auto", "factual", "small_talk"] = "auto"
+    """Small talk is trimmed, where factual history is summarised."""
+    summary_sections: tuple[str, ...] = SECTIONS
+    summary_timeout: float = 60.0
+    """Seconds to wait for each call to the summariser."""
+    background_summaries: bool = False
+    """Prepare summaries ahead of time, so that no step waits for one."""
+    on_error: Literal["ignore", "raise"] = "ignore"
+    """Whether a failed summary ends the run, or the extractive digest stands in for it."""
+
+    def __post_init__(self) -> None:
+        options.optional_whole_number("optimal_budget", self.optimal_budget)
+        options.one_of("strategy", self.strategy, [strategy.value for strategy in ContextStrategy])
+        options.number("cost_per_million_input", self.cost_per_million_input)
+        options.one_of("conversation", self.conversation, ("auto", "factual", "small_talk"))
+        options.one_of("on_error", self.on_error, ("ignore", "raise"))
+        options.positive("squeeze_threshold", self.squeeze_threshold, most=1)
+        options.positive("summary_timeout", self.summary_timeout)
+        sections = options.strings("summary_sections", self.summary_sections, least=1)
+        object.__setattr__(self, "summary_sections", sections)
+        for name in ("enable_observation_masking", "background_summaries"):
+            options.one_of(name, getattr(self, name), (True, False))
+        if self.reply_tokens is not None:
+            options.whole_number("reply_tokens", self.reply_tokens, least=0)
+        if not isinstance(self.prices, Prices):
+            raise TypeError(f"prices must be a Prices, not {self.prices!r}")
+
+    @classmethod
+    def for_mode(cls, mode: Literal["standard", "autonomous"], **settings: Any) -> ContextConfig:
+        budget = _MODE_BUDGETS[options.one_of("mode", mode, tuple(_MODE_BUDGETS))]
+        return cls(**{"optimal_budget": budget, **settings})

@@ -1,0 +1,1 @@
+"""What each provider accepts, caches and charges."""

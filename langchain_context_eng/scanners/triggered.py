@@ -1,0 +1,71 @@
+"""What the compactors that fold at a share of the window have in common."""
+
+from __future__ import annotations
+
+from itertools import chain
+
+from .. import options
+from ..effects import Routine
+from ..history.decisions import NO_DECISIONS, Decisions
+from ..history.view import View
+from ..memo import MEGABYTE, Memo
+from ..scanning.request import Request
+from ..scanning.result import Compacted
+from ..scanning.scanner import OnError, Scanner
+from ..tokens.breakdown import DEFAULT_MODEL_LIMIT
+from ..tokens.counter import CounterLike
+from .trimming import Trim
+
+_USER_TURNS_SHARE = 0.75
+_LEAST_GAIN = 0.05
+
+
+class TriggeredScanner(Scanner):
+    """Folds once the request passes `trigger_utilization`, and keeps to that fold until it does again."""
+
+    def __init__(
+        self,
+        trigger_utilization: float,
+        model_limit: int | None,
+        on_error: OnError,
+        counter: CounterLike | None,
+    ) -> None:
+        super().__init__(on_error, model_limit=model_limit, counter=counter)
+        self.trigger_utilization = options.fraction("trigger_utilization", trigger_utilization)
+        self._past: Memo[str, Decisions] = Memo(16 * MEGABYTE)
+        """By the history that they were made for. Outside an engine nothing else keeps them."""
+
+    def compact(self, view: View, request: Request) -> Routine[Compacted]:
+        raise NotImplementedError
+
+    def scan(self, request: Request) -> Routine[Compacted]:
+        view, log = request.view, request.view.log
+        fresh = view.decisions == NO_DECISIONS
+        if fresh and view.tokens > self.room(request, self.trigger_utilization):
+            chains = chain([log.chain], (point.chain for point in reversed(log.rounds)))
+            if past := next(filter(None, map(self._past.get, chains)), None):
+                view = View(log, past.valid_for(log))
+        compacted = Compacted(view)
+        if view.tokens > self.room(request, self.trigger_utilization):
+            compacted = yield from self.compact(view, request)
+        if fresh and compacted.view is not request.view:
+            self._past.put(log.chain, compacted.view.decisions, 4_000)
+        return compacted
+
+    def limit(self, request: Request) -> int:
+        return self.model_limit or request.model_limit or DEFAULT_MODEL_LIMIT
+
+    def room(self, request: Request, utilization: float) -> int:
+        """What that share of the window leaves for messages."""
+        return int(utilization * self.limit(request)) - request.tools.tokens
+
+    def is_worthwhile(self, view: View, gain: int, request: Request) -> bool:
+        """Where what cannot go is itself over the trigger, this keeps every step from folding."""
+        least = _LEAST_GAIN * self.trigger_utilization * self.limit(request)
+        return gain > least or (gain > 0 and view.tokens > self.room(request, 1))
+
+
+def trim_for(view: View, target: int) -> Trim:
+    """User turns stay, unless they would leave the rest too little of the target."""
+    free = target - view.tokens_by_kind["system"]
+    return Trim(view, keep_user_turns=view.tokens_by_kind["user"] <= _USER_TURNS_SHARE * free)

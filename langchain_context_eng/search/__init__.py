@@ -1,0 +1,1 @@
+"""Ranking passages of text. It knows nothing of messages."""
