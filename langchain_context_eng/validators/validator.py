@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, TypeVar
 
+from ..derived import Slot
+from ..history.entry import Entry
 from ..scanning.result import ScanResult
 from ..scanning.scanner import Scanner
-
-Subject = TypeVar("Subject")
-Result = TypeVar("Result")
 
 
 class Validator(Scanner):
@@ -18,14 +16,15 @@ class Validator(Scanner):
     outcome = "passive"
 
 
-def once(
-    facts: dict[Any, Any], work: Callable[[Subject], Result], subject: Subject, place: int = 0
-) -> Result:
-    """`work(subject)`, kept among its facts. Equal messages share those, so `place` tells them apart."""
-    known: Result | None = facts.get((work, place))
-    if known is None:
-        known = facts[work, place] = work(subject)
-    return known
+def once_in_place(audit: Callable[[Entry], ScanResult]) -> Callable[[Entry], ScanResult]:
+    """Like `derived`, for a result that names the entry's position. Equal messages share one shelf."""
+    slot: Slot[dict[int, ScanResult]] = Slot()
+
+    def remembered(entry: Entry) -> ScanResult:
+        by_index = slot.get(entry) or slot.put(entry, {})
+        return by_index.get(entry.index) or by_index.setdefault(entry.index, audit(entry))
+
+    return remembered
 
 
 def own_copy(result: ScanResult, listed: str) -> ScanResult:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from ...derived import derived
 from ...history.entry import Entry
 from ...history.quoting import fenced
 from ...tokens.counter import DEFAULT_COUNTER
@@ -71,12 +72,13 @@ def quoted_from(quote: str, entries: Iterable[Entry]) -> Entry | None:
     """The first of the entries in which the quote really occurs."""
     wanted = plain(quote).strip(" \"'.…")
     if len(wanted.encode("utf-8", "replace")) >= _SHORTEST_QUOTE:
-        for entry in entries:
-            if (text := entry.shelf.get("plain")) is None:
-                text = entry.shelf["plain"] = plain(entry.full_text)
-            if wanted in text:
-                return entry
+        return next((entry for entry in entries if wanted in _plain_text(entry)), None)
     return None
+
+
+@derived
+def _plain_text(entry: Entry) -> str:
+    return plain(entry.full_text)
 
 
 def entries_in(part: Sequence[Passage], *kinds: str) -> list[Entry]:

@@ -12,7 +12,7 @@ from ...history.entry import Entry
 from ...scanning.request import Request
 from ...scanning.result import ScanResult, Severity
 from ..catalogue import bounded, found
-from ..validator import Validator, once, own_copy
+from ..validator import Validator, once_in_place, own_copy
 
 _MOST_OF_A_KIND, _MOST_TRIED = 5, 200
 # Patterns run on the text's shape: lower case, with every digit a zero. So each can open with a
@@ -81,9 +81,7 @@ class KVCacheStabilityAuditor(Validator):
 
     def scan(self, request: Request) -> ScanResult:
         system = request.view.log.system
-        results = [
-            once(entry.shelf, _audit, entry, entry.index) for entry in system if entry.kind == "system"
-        ]
+        results = [_audit(entry) for entry in system if entry.kind == "system"]
         if len(results) == 1:
             return own_copy(results[0], "cache_breakers")
         breakers = [breaker for result in results for breaker in result["metadata"]["cache_breakers"]]
@@ -95,6 +93,7 @@ class KVCacheStabilityAuditor(Validator):
         }
 
 
+@once_in_place
 def _audit(entry: Entry) -> ScanResult:
     shape = entry.text.encode("ascii", "replace").translate(_SHAPE)
     breakers, findings = [], []

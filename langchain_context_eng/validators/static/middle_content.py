@@ -6,10 +6,11 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from ... import options
+from ...derived import Slot
 from ...history.entry import Entry
 from ...history.view import View
 from ...scanning.request import Request
@@ -56,6 +57,12 @@ class _Reading(NamedTuple):
 _UNREAD = _Reading([], 0, [], [])
 
 
+@lru_cache(maxsize=64)
+def _slots(patterns: tuple[str, ...]) -> tuple[Slot[_Reading], Slot[list[tuple[int, str]]]]:
+    """One on the log and one on each entry, which detectors with the same patterns share."""
+    return Slot(), Slot()
+
+
 class MiddleContentDetector(Validator):
     """Fails if the system's or the user's instructions lie between 10% and 90% of the way through."""
 
@@ -73,7 +80,7 @@ class MiddleContentDetector(Validator):
         self.critical_patterns = list(options.strings("critical_patterns", given))
         self.min_total_tokens = options.whole_number("min_total_tokens", min_total_tokens, least=0)
         self._phrases = list(map(Phrase, dict.fromkeys(self.critical_patterns)))
-        self._key = f"instructions {self.critical_patterns}"
+        self._reading, self._offsets = _slots(tuple(self.critical_patterns))
 
     def scan(self, request: Request) -> ScanResult:
         total = request.view.tokens
@@ -97,22 +104,21 @@ class MiddleContentDetector(Validator):
 
     def _read(self, view: View) -> _Reading:
         """Goes on from the last step's reading, if the view has only grown."""
-        read, tokens, hits, positions = view.log.shelf.get(self._key, _UNREAD)
+        read, tokens, hits, positions = self._reading.get(view.log) or _UNREAD
         if view.entries[: len(read)] != read:
             read, tokens, hits, positions = _UNREAD
         given = hits
         for entry in view.entries[len(read) :]:
             if entry.kind == "user" or entry.kind == "system":
-                if (offsets := entry.shelf.get(self._key)) is None:
-                    offsets = entry.shelf[self._key] = sorted(self._instructions(entry))
+                if (offsets := self._offsets.get(entry)) is None:
+                    offsets = self._offsets.put(entry, sorted(self._instructions(entry)))
                 if offsets and hits is given:
                     hits, positions = hits.copy(), positions.copy()
                 for offset, pattern in offsets:
                     hits.append(_Hit(entry, offset, pattern))
                     positions.append(tokens + entry.tokens * offset / len(entry.text))
             tokens += entry.tokens
-        reading = view.log.shelf[self._key] = _Reading(view.entries, tokens, hits, positions)
-        return reading
+        return self._reading.put(view.log, _Reading(view.entries, tokens, hits, positions))
 
     def _instructions(self, entry: Entry) -> Iterator[tuple[int, str]]:
         text, fences = lowered(entry.text), None

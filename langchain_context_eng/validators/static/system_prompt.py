@@ -10,7 +10,7 @@ from ...history.quoting import brief
 from ...scanning.request import Request
 from ...scanning.result import Finding, ScanResult
 from ..catalogue import found
-from ..validator import Validator, once, own_copy
+from ..validator import Validator, once_in_place, own_copy
 from .wording import CRITICAL_PHRASES, lowered, sentence_at
 
 _OPENING = 200
@@ -29,10 +29,11 @@ class SystemPromptStructureAuditor(Validator):
     def scan(self, request: Request) -> ScanResult:
         for entry in request.view.log.system:
             if entry.kind == "system":
-                return own_copy(once(entry.shelf, _audit, entry, entry.index), "issues")
+                return own_copy(_audit(entry), "issues")
         return {"passed": True, "score": 0.0, "metadata": {"issues": []}}
 
 
+@once_in_place
 def _audit(entry: Entry) -> ScanResult:
     faults = dict(_faults(entry))
     return {

@@ -6,11 +6,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from ...derived import derived
 from ...scanning.request import Request
 from ...scanning.result import Finding, ScanResult
 from ...tokens.tools import ToolSet
 from ..catalogue import bounded, found
-from ..validator import Validator, once, own_copy
+from ..validator import Validator, own_copy
 
 _SHORT_DESCRIPTION, _MOST_PARAMETERS = 10, 8
 # "Get the user's orders" says what comes back as well as "Returns" does.
@@ -27,9 +28,10 @@ class ToolDescriptionLinter(Validator):
     """Scores the share of tools that are poorly defined. Names are judged in the metadata only."""
 
     def scan(self, request: Request) -> ScanResult:
-        return own_copy(once(request.tools.shelf, _lint, request.tools), "tool_findings")
+        return own_copy(_lint(request.tools), "tool_findings")
 
 
+@derived
 def _lint(tools: ToolSet) -> ScanResult:
     listed, faulty = [], 0
     findings: list[Finding] = []
