@@ -20,6 +20,7 @@ class Layout(NamedTuple):
     place: str
     messages: list[Entry]
     tools: Entry | None = None
+    seconds: list[float | None] | None = None
 
 
 def find_conversations(entries: list[Entry]) -> list[Layout]:
@@ -82,7 +83,7 @@ def _find_body(entry: Entry) -> Entry | None:
 
 def _lay_out(body: Entry) -> Layout:
     tools = next((_inside(body, key) for key in ("tools", "functions") if body.value.get(key)), None)
-    return Layout(body.place, list(_turns(body)), tools)
+    return Layout(body.place, list(_turns(body)), tools, body.value.get("seconds"))
 
 
 def _turns(body: Entry) -> Iterator[Entry]:

@@ -25,6 +25,8 @@ class Conversation:
     """OpenAI function schemas; empty if the file holds none."""
     name: str = "conversation"
     """The path as it was given, or the stream's name."""
+    times: list[float | None] = field(default_factory=list)
+    """When each message came, in seconds on the file's own clock, or None. Empty if the file has no times."""
 
 
 def load_conversation(source: Source) -> Conversation:
@@ -47,7 +49,9 @@ def load_conversation(source: Source) -> Conversation:
                     f"{layout.place}: a different conversation from the one at {fullest.place}; "
                     "save each in a file of its own"
                 )
-        return Conversation(messages, read_tools(fullest.tools) if fullest.tools else [], name)
+        tools = read_tools(fullest.tools) if fullest.tools else []
+        times = fullest.seconds if fullest.seconds and len(fullest.seconds) == len(messages) else []
+        return Conversation(messages, tools, name, times)
 
 
 def load_tools(source: Source) -> list[dict[str, Any]]:
