@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
+from ..derived import Slot
 from ..history.entry import Entry
 from ..history.log import Log
 from ..messages.metadata import KEY
@@ -18,9 +19,19 @@ def kept_in(entry: Entry) -> Mapping[str, Any]:
     return (artifact.get(KEY) if type(artifact) is dict else None) or {}
 
 
-def collected(log: Log, name: object, read: Callable[[Entry], Iterable[T]]) -> tuple[T, ...]:
-    """What `read` finds in every entry, in order. A longer log reads only its new entries."""
-    count, found = log.shelf.get(name, (0, ()))
-    found += tuple(item for entry in log.entries[count:] for item in read(entry))
-    log.shelf[name] = len(log.entries), found
-    return found  # type: ignore[no-any-return]
+class _Progress(NamedTuple, Generic[T]):
+    entries_read: int
+    found: tuple[T, ...]
+
+
+class Collector(Generic[T]):
+    """What `read` finds in every entry of a log, in order. A longer log reads only its new entries."""
+
+    def __init__(self, read: Callable[[Entry], Iterable[T]]) -> None:
+        self._read = read
+        self._progress: Slot[_Progress[T]] = Slot()
+
+    def __call__(self, log: Log) -> tuple[T, ...]:
+        start, found = self._progress.get(log) or _Progress(0, ())
+        found += tuple(item for entry in log.entries[start:] for item in self._read(entry))
+        return self._progress.put(log, _Progress(len(log.entries), found)).found

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Hashable
+from typing import NamedTuple
 
+from ..derived import Slot, derived
 from ..history.entry import Entry
 from ..history.log import Log
 from ..history.pages import RECALL_TOOL, original_text
@@ -24,6 +26,15 @@ _QUICK_CHARACTERS = 100_000
 _DESCRIPTION = 120
 _JSON_ESCAPE = re.compile(r"\\[\\nrt]")
 _indexes: Memo[Hashable, TextIndex] = Memo(_CAPACITY)
+_with_calls = derived(original_text)
+
+
+class _Indexed(NamedTuple):
+    keys: set[str]
+    entries: int
+
+
+_INDEXED: Slot[_Indexed] = Slot()
 
 
 def about(entry: Entry) -> str:
@@ -42,10 +53,7 @@ def searchable_text(entry: Entry) -> str:
     """It begins as the text that recall gives, so that offsets hold for both."""
     if not entry.calls or all(call.name in _LOOK_UPS for call in entry.calls):
         return entry.text
-    if "searchable" not in entry.shelf:
-        entry.shelf["searchable"] = original_text(entry)
-    text: str = entry.shelf["searchable"]
-    return text
+    return _with_calls(entry)
 
 
 def shown_whole(view: View) -> set[str]:
@@ -77,7 +85,7 @@ class Corpus:
         # Subagents share a thread, and calls without one share None, so the first message counts too.
         self._owner = (thread, log.entries[0].origin if log.entries else "", max_chars)
         self._index = index_for(self._owner, len(log.entries))
-        keys, done = log.shelf.get(("indexed", max_chars), (None, 0))
+        keys, done = _INDEXED.get(log) or _Indexed(set(), 0)
         self._new = [
             entry
             for entry in log.entries[done if keys is self._index.keys else 0 :]
@@ -94,7 +102,7 @@ class Corpus:
         # Always, since it waits for any other caller that is still adding.
         self._index.add((_key(entry), self._indexed_text(entry)) for entry in self._new)
         keep_index(self._owner, self._index)
-        self._log.shelf["indexed", self._max_chars] = self._index.keys, len(self._log.entries)
+        _INDEXED.put(self._log, _Indexed(self._index.keys, len(self._log.entries)))
         return self._index
 
     def entry(self, key: str) -> Entry:

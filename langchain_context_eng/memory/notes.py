@@ -10,7 +10,7 @@ from ..history.entry import Entry
 from ..history.log import Log
 from ..history.quoting import brief
 from ..messages.metadata import KEY, pin
-from .artifacts import collected, kept_in
+from .artifacts import Collector, kept_in
 from .recall import log_of, page_tokens_for
 
 NOTE_TOOL = "write_note"
@@ -30,11 +30,14 @@ def notes_in(log: Log) -> dict[str, str]:
 
 
 def _slots(log: Log) -> dict[str, _Note]:
-    return {note.slot: note for note in collected(log, "notes", _note_in)}
+    return {note.slot: note for note in _all_notes(log)}
 
 
 def _note_in(entry: Entry) -> list[_Note]:
     return [_Note(**note)] if (note := kept_in(entry).get("note")) else []
+
+
+_all_notes = Collector(_note_in)
 
 
 def _write_note(

@@ -12,14 +12,16 @@ from typing import Any
 
 from langchain_core.messages import HumanMessage
 
+from ..derived import Slot
 from ..history.entry import Entry, read_entry
 from ..history.log import Log
 from ..messages.content import as_bytes, as_json
 from ..messages.reasoning import thoughts_of
-from .artifacts import collected, kept_in
+from .artifacts import Collector, kept_in
 from .editor import TokenEditor
 
 Edit = Mapping[str, Any]
+_HELD_TEXTS: Slot[dict[str, Entry]] = Slot()
 
 
 def handle_for(*content: Any) -> str:
@@ -30,7 +32,7 @@ def handle_for(*content: Any) -> str:
 
 def holders(log: Log) -> dict[str, Entry]:
     """By id or handle, the newest message that holds each text."""
-    return dict(collected(log, "holders", _held))
+    return dict(_all_held(log))
 
 
 def stored_entry(log: Log, name: str) -> Entry | None:
@@ -89,10 +91,13 @@ def _held(entry: Entry) -> list[tuple[str, Entry]]:
     return [(name, entry) for name in names if name]
 
 
+_all_held = Collector(_held)
+
+
 def _alone(log: Log, holder: Entry, handle: str, text: Callable[[], str], kind: Any) -> Entry:
-    entry: Entry | None = holder.shelf.get(("stored", handle))
-    if entry is None:
+    held = _HELD_TEXTS.get(holder) or _HELD_TEXTS.put(holder, {})
+    if (entry := held.get(handle)) is None:
         entry = read_entry(HumanMessage(text()), log.counter)
         entry.handle, entry.kind = handle, kind
-        holder.shelf["stored", handle] = entry
+        held[handle] = entry
     return entry

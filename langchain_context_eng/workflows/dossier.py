@@ -12,7 +12,7 @@ from ..history.entry import Entry
 from ..history.log import Log
 from ..history.markers import source_of
 from ..history.quoting import brief
-from ..memory.artifacts import collected, kept_in
+from ..memory.artifacts import Collector, kept_in
 from ..memory.corpus import is_look_up
 from ..memory.notes import NOTE_TOOL
 from ..memory.recall import entry_at
@@ -41,12 +41,13 @@ def as_tags(tags: Iterable[str]) -> tuple[str, ...]:
 class Dossier:
     def __init__(self, promote: Mapping[str, tuple[str, ...]]) -> None:
         self._promote = promote
+        self._items = Collector(self._items_in)
 
     def read(self, log: Log) -> tuple[list[Evidence], list[Evidence]]:
         """The evidence, and the gaps that later evidence with all their tags has not closed."""
         evidence, gaps = [], []
         covered: set[str] = set()
-        for item in reversed(collected(log, self, self._items_in)):
+        for item in reversed(self._items(log)):
             if item.source:
                 evidence.append(item)
                 covered.update(item.tags)
