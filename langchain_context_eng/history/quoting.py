@@ -2,17 +2,69 @@
 
 from __future__ import annotations
 
-import re
+from functools import cache
 
-_OUR_TAGS = re.compile(r"<(?=\s{0,8}/?\s{0,8}(?:context_record|tool_output|transcript|summary)\b)", re.I)
+import regex
+
+_OUR_TAGS = ("context_record", "tool_output", "transcript", "summary")
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_OPENER = r"[<＜﹤‹〈〈⟨˂ᐸ❮]"
+_PADDING = r"[\s\p{M}\p{Cc}\p{Default_Ignorable_Code_Point}\p{Cf}\p{Pc}\p{Pd}/\\／∕⁄⧸⠀]*+"
+_FOREIGN_LETTER = rf"[[\p{{L}}\p{{So}}\p{{Nl}}]--[\x00-\x7f{_UNSPACED}]]"  # full-width, Cyrillic, circled…
+
+_LONGEST_UNIT = 2_000
+"""Characters. Longer than any key, token or address; what runs on further is bulk, such as base64."""
+_DELIMITER = rf"""[\s"`,;|(){{}}\[\]<>，。、；：！？「」（）{_UNSPACED}]"""
+_JOINER = r"[\p{Zs}\t\p{Pd}()./]{0,3}"
+_BREAK = regex.compile(
+    rf"""
+    (?: (?<={_DELIMITER}) | (?={_DELIMITER})
+      | (?<=/\p{{Lu}}?\p{{Ll}}[\p{{Ll}}\d_.-]{{2,40}}) (?=[/?])         # after a word in a path
+    )
+    (?! [\p{{M}}\u200d] )                                               # an accent stays with its letter
+    (?! (?<=\d[A-Z]{{0,3}}{_JOINER}) {_JOINER}[A-Z]{{0,3}}\d )          # 4111 1111, (555) 010, 0001 M026
+    (?! (?<=\d,?) ,?\d )                                                # 1,250,000
+    """,
+    regex.VERBOSE,
+)
+_SPACE = regex.compile(r"\s")
 
 
 def fenced(tag: str, text: str, attributes: str = "") -> str:
     """The text between tags that nothing inside it can close or imitate."""
-    return f"<{tag}{' ' * bool(attributes)}{attributes}>\n{_OUR_TAGS.sub('&lt;', text)}\n</{tag}>"
+    return f"<{tag}{' ' * bool(attributes)}{attributes}>\n{_look_alikes(tag).sub('&lt;', text)}\n</{tag}>"
 
 
 def brief(text: str, characters: int) -> str:
-    """The start of the text, on one line."""
-    line = " ".join(text[: 4 * characters].split())
-    return line if len(line) <= characters and len(text) <= 4 * characters else f"{line[:characters]}…"
+    """The start of the text, on one line, and cut only where `safe_cut` allows."""
+    read = safe_cut(text, 4 * characters)  # enough, unless it is mostly white space
+    line = " ".join(text[:read].split())
+    if read == len(text) and len(line) <= characters:
+        return line
+    return f"{line[: safe_cut(line, characters)].rstrip()}…"
+
+
+def safe_cut(text: str, position: int, *, forward: bool = False) -> int:
+    """The nearest place at or before `position` that is inside no word, number or run of digit groups.
+
+    Half of a card number or a key no longer matches the pattern of a redactor that runs after us. Use
+    `forward` for the start of an excerpt, so that it too shrinks. The result can be either end of the text,
+    so a caller that must make progress needs a fallback.
+    """
+    position = max(0, min(position, len(text)))
+    step = 1 if forward else -1
+    places = range(position, position + step * _LONGEST_UNIT, step)
+    for place in places:
+        if place in (0, len(text)) or _BREAK.match(text, place):
+            return place
+    return next((place for place in places if _SPACE.match(text, place)), position)
+
+
+@cache
+def _look_alikes(tag: str) -> regex.Pattern[str]:
+    """Matches the bracket that opens what a model could read as one of our tags."""
+    names = (
+        _PADDING.join(f"(?:{letter}|{_FOREIGN_LETTER})" for letter in name if letter.isalpha())
+        for name in dict.fromkeys((*_OUR_TAGS, tag))
+    )
+    return regex.compile(rf"{_OPENER}(?={_PADDING}(?:{'|'.join(names)})(?![\p{{L}}\d]))", regex.I | regex.V1)

@@ -13,7 +13,7 @@ from ..messages.calls import Call, call_id_of, with_calls
 from ..messages.reasoning import without_dangling_reasoning
 from ..tokens.counter import TokenCounter
 from .entry import Entry
-from .markers import quoted_result
+from .strays import quoted_result
 
 _MOST_PARTS_OF_A_REPLY = 16
 
