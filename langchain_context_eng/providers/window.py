@@ -9,7 +9,7 @@ _REPLY_OPTIONS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "n
 _USUAL_REPLY = 8_192
 
 
-def _layers(model: Any) -> Iterator[Any]:
+def layers(model: Any) -> Iterator[Any]:
     """The model and what it wraps, as `bind_tools`, `with_retry`, `with_fallbacks` and a pipe do."""
     while model is not None:
         yield model
@@ -20,7 +20,7 @@ def _layers(model: Any) -> Iterator[Any]:
 def window_of(model: Any) -> int | None:
     """The smallest window among the model and its fallbacks, where it is known."""
     windows: list[int | None] = []
-    for layer in _layers(model):
+    for layer in layers(model):
         fields = getattr(layer, "__dict__", {})
         windows += map(window_of, fields.get("fallbacks") or ())
         windows.append(fields.get("num_ctx") or (fields.get("profile") or {}).get("max_input_tokens"))
@@ -28,14 +28,14 @@ def window_of(model: Any) -> int | None:
 
 
 def tools_bound_to(model: Any) -> list[Any]:
-    options = (getattr(layer, "__dict__", {}).get("kwargs") or {} for layer in _layers(model))
+    options = (getattr(layer, "__dict__", {}).get("kwargs") or {} for layer in layers(model))
     return next((list(each["tools"]) for each in options if each.get("tools")), [])
 
 
 def reply_limit_of(model: Any, settings: Mapping[str, Any] | None = None) -> int | None:
     """The longest reply that the request asks for."""
     sources = [settings or {}]
-    for layer in _layers(model):
+    for layer in layers(model):
         fields = getattr(layer, "__dict__", {})
         sources += (fields.get("kwargs") or {}, fields)
     for source in sources:

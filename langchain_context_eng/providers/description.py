@@ -1,0 +1,57 @@
+"""One description of the provider, which the engine, telemetry and `replay` all read."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from .cache_rules import AUTOMATIC, CacheRules, rules_of
+from .clients import Client, client_of
+from .price_list import Listed, listed
+from .prices import Prices
+from .window import reply_limit_of, window_of
+
+_USUAL = Prices()
+_UNKNOWN = Prices(cache_write=1)
+_UNLISTED = Listed(None, None, None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Provider:
+    """What a model can be sent, what it caches and what it charges."""
+
+    window: int | None = None
+    reply_limit: int | None = None
+    """The longest reply that the request asks for."""
+    prices: Prices = _UNKNOWN
+    """A read and a write both cost 1 where there is no cache."""
+    cache: CacheRules | None = AUTOMATIC
+
+    def uncached(self) -> Provider:
+        return replace(self, cache=None, prices=Prices(1, 1, self.prices.output))
+
+
+def describe(model: Any, settings: Mapping[str, Any] | None = None) -> Provider:
+    """From the model's class, profile and options. One that is unknown, or None, is taken to cache unasked.
+
+    `settings` are the options of this one request, which outrank the model's.
+    """
+    client = client_of(model, settings)
+    cache = rules_of(client)
+    return Provider(
+        window=window_of(model),
+        reply_limit=reply_limit_of(model, settings),
+        prices=_prices(client, cache),
+        cache=cache,
+    )
+
+
+def _prices(client: Client, cache: CacheRules | None) -> Prices:
+    known = listed(client.name, client.family.seller, client.url) or _UNLISTED
+    output = known.output or _USUAL.output
+    if cache is None:
+        return Prices(1, 1, output)
+    # The caches that take marks charge for a write. A list that names no price for a read may only lag.
+    write = known.cache_write or (1 if cache.hits_anywhere else _USUAL.cache_write)
+    return Prices(known.cache_read or _USUAL.cache_read, max(1, write), output)
