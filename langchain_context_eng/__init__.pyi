@@ -5,11 +5,11 @@ from .engine.on_demand import compact_context as compact_context
 from .engine.telemetry import ContextTelemetry as ContextTelemetry
 from .errors import ContextBlocked as ContextBlocked
 from .errors import ContextDoesNotFit as ContextDoesNotFit
+from .history.editor import TokenEditor as TokenEditor
 from .integrations.guardrail.middleware import GuardrailMiddleware as GuardrailMiddleware
 from .integrations.middleware import ContextMiddleware as ContextMiddleware
 from .integrations.standalone import ContextPipeline as ContextPipeline
 from .integrations.standalone import create_pre_model_hook as create_pre_model_hook
-from .memory.editor import TokenEditor as TokenEditor
 from .memory.labels import HandleScanner as HandleScanner
 from .memory.lifetimes import LifetimeScanner as LifetimeScanner
 from .memory.lifetimes import annotate as annotate

@@ -10,10 +10,10 @@ from langchain_core.documents import Document
 from langgraph.store.base import BaseStore, GetOp, PutOp
 
 from ..history.quoting import brief
+from ..history.stored import handle_for
 from ..memo import Memo
 from ..messages.content import as_bytes
 from ..messages.metadata import KEY
-from .stored import handle_for
 
 _SECTION, _OVERLAP = 5_400, 200
 _LISTED_AT_ONCE = 10_000

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 from .. import options
 from ..history.steps import Step
+from ..history.stored import parts_of
 from ..scanning.request import Request
 from ..scanning.result import Compacted
 from ..scanning.scanner import OnError, Scanner
 from .corpus import is_look_up
-from .stored import parts_of
 
 _HEADING = "[Handles, not the user speaking: "
 

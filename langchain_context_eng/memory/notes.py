@@ -6,11 +6,11 @@ from langchain.tools import ToolRuntime
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import StructuredTool, ToolException
 
+from ..history.artifacts import Collector, kept_in
 from ..history.entry import Entry
 from ..history.log import Log
 from ..history.quoting import brief
 from ..messages.metadata import KEY, pin
-from .artifacts import Collector, kept_in
 from .recall import log_of, page_tokens_for
 
 NOTE_TOOL = "write_note"

@@ -15,13 +15,13 @@ from ..history.markers import source_of
 from ..history.pages import INDEX_HANDLE, RECALL_TOOL, media_of, original_text, page_footer
 from ..history.quoting import brief
 from ..history.reader import read_log, state_log
+from ..history.stored import stored_entry
 from ..messages.inputs import as_messages
 from ..scanners.offload_stores import read_offloaded
 from ..scanning.reporting import thread_of
 from ..scanning.state import PROGRESS
 from ..tokens.counter import DEFAULT_COUNTER
 from ..tokens.fitting import start_of
-from .stored import stored_entry
 
 PAGE_TOKENS, _SMALLEST_PAGE = 4_000, 10
 Page = str | list[dict[str, Any]]

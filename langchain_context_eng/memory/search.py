@@ -15,6 +15,7 @@ from ..history.decisions import Decisions
 from ..history.log import Log
 from ..history.markers import source_of
 from ..history.reader import read_log
+from ..history.stored import holders
 from ..history.view import View
 from ..messages.inputs import as_messages
 from ..messages.metadata import KEY
@@ -28,7 +29,6 @@ from ..tokens.counter import DEFAULT_COUNTER
 from .corpus import MAX_CHARS, SEARCH_TOOL, Corpus, index_for, keep_index, shown_whole
 from .documents import Section, sections_of, stored_sections, writes_for
 from .recall import log_of, page_tokens_for
-from .stored import holders
 
 _SNIPPET, _LEAST_SNIPPET = 400, 80
 

@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 
 from langchain_core.tools import ToolException
 
+from ..history.artifacts import Collector, kept_in
 from ..history.entry import Entry
 from ..history.log import Log
 from ..history.markers import source_of
 from ..history.quoting import brief
-from ..memory.artifacts import Collector, kept_in
+from ..history.stored import holders
 from ..memory.corpus import is_look_up
 from ..memory.notes import NOTE_TOOL
 from ..memory.recall import entry_at
-from ..memory.stored import holders
 
 RECORD_TOOL = "record_evidence"
 _OWN_WORDS = frozenset({RECORD_TOOL, NOTE_TOOL, "edit_text"})

@@ -7,8 +7,8 @@ from langchain.tools import ToolRuntime
 from langchain_core.tools import StructuredTool, ToolException
 from pydantic import BaseModel
 
+from ..history.stored import apply_edit, handle_for
 from ..memory.recall import log_of
-from ..memory.stored import apply_edit, handle_for
 from ..messages.metadata import KEY
 from .references import editing
 

@@ -9,13 +9,13 @@ from typing import Any
 
 from langchain_core.tools import ToolException
 
+from ..history.artifacts import kept_in
+from ..history.editor import TokenEditor
 from ..history.entry import Entry
 from ..history.log import Log
+from ..history.stored import holders, lineage, parts_of, replayed
 from ..memo import MEGABYTE, Memo
-from ..memory.artifacts import kept_in
-from ..memory.editor import TokenEditor
 from ..memory.recall import entry_at
-from ..memory.stored import holders, lineage, parts_of, replayed
 
 INSTRUCTIONS = (
     'To give a tool a text that has a handle, do not retype it: make the whole argument "{{ref:HANDLE}}". '

@@ -13,12 +13,12 @@ from typing import Any
 from langchain_core.messages import HumanMessage
 
 from ..derived import Slot
-from ..history.entry import Entry, read_entry
-from ..history.log import Log
 from ..messages.content import as_bytes, as_json
 from ..messages.reasoning import thoughts_of
 from .artifacts import Collector, kept_in
 from .editor import TokenEditor
+from .entry import Entry, read_entry
+from .log import Log
 
 Edit = Mapping[str, Any]
 _HELD_TEXTS: Slot[dict[str, Entry]] = Slot()

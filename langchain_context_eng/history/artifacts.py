@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from ..derived import Slot
-from ..history.entry import Entry
-from ..history.log import Log
 from ..messages.metadata import KEY
+from .entry import Entry
+from .log import Log
 
 T = TypeVar("T")
 
