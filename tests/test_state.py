@@ -159,12 +159,12 @@ def test_state_stored_by_a_release_still_opens(path):
     update = create_pre_model_hook(sample["window"], config=ContextConfig(strategy="none"), scanners=[])(
         state
     )
-    assert "context_decisions" not in update
     text = shown(update["llm_input_messages"])
     assert [phrase for phrase in sample["shown"] if phrase not in text] == []
     assert len(update["llm_input_messages"]) == sample["length"]
     assert {handle: recall(state["messages"], handle) for handle in sample["recalled"]} == sample["recalled"]
-    assert set(sample["recalled"]) == set(HANDLE.findall(text))
+    shown_back = {recall(state["messages"], handle) for handle in HANDLE.findall(text)}
+    assert shown_back == set(sample["recalled"].values())
     assert ContextTelemetry.from_state(state).requests == sample["requests"]
 
 

@@ -2,28 +2,14 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from ..history.view import View
 from .config import ContextConfig, ContextStrategy
 from .economy import economise, is_due
 from .folding import fold, lasting_tokens
+from .limits import Limits
 from .progressive import MOST_DIGEST, REFILL, fit, shrink
 
 COMPACT_TOOL = "compact_context"
-
-
-class Limits(NamedTuple):
-    """In the counter's own tokens, for the messages alone."""
-
-    ceiling: int | None = None
-    budget: int | None = None
-    """Where the user's own budget has compaction start."""
-    recall: bool = False
-    """Whether the model can read back what is hidden."""
-    summarizing: bool = False
-    now: bool = False
-    """Whether the application or the agent has asked for a compaction."""
 
 
 def compact(view: View, limits: Limits, config: ContextConfig) -> tuple[View, str]:
@@ -43,6 +29,17 @@ def compact(view: View, limits: Limits, config: ContextConfig) -> tuple[View, st
     if compacted.decisions == view.decisions:
         return view, ""
     return compacted.dated(), reason
+
+
+def lasting_prefixes(view: View) -> list[int]:
+    """Counts of leading entries that the next compaction is likely to leave alone, most lasting first."""
+    cuts = view.decisions.cuts
+    for place, entry in enumerate(view.entries):
+        if entry.kind == "record" or (
+            entry.kind == "tool" and entry.tokens > 100 and entry.handle not in cuts
+        ):
+            return [place]
+    return []
 
 
 def _fold_all(view: View, config: ContextConfig, recall: bool) -> View:

@@ -1,4 +1,4 @@
-"""What the three entry points share: their options, and what they remember between steps."""
+"""What the three entry points share: their options, and their caches."""
 
 from __future__ import annotations
 
@@ -10,13 +10,14 @@ from .. import options
 from ..compaction.config import ContextConfig, ContextStrategy
 from ..compaction.summary.background import Drafts
 from ..compaction.summary.writer import Summarizer, SummarizerLike
+from ..history.by_history import ByHistory
 from ..memo import MEGABYTE, Memo
 from ..scanning.adapters import as_scanners
 from ..scanning.reporting import Reporter
 from ..scanning.request import Request
 from ..tokens.counter import DEFAULT_COUNTER, CounterLike, as_counter
 from ..validators.static.defaults import static_validators
-from .stateless import PastRequests
+from .record import ThreadRecord
 from .telemetry import ContextTelemetry
 
 _SAMPLE = "The parser in src/config.py returned 404 for the second request, so the job was retried."
@@ -50,9 +51,20 @@ class Engine:
         self.reporter = Reporter(
             ("CE004", "CE101") if self.config.strategy != ContextStrategy.NONE else ("CE004",)
         )
-        self.past = PastRequests()
-        self.last_requests: Memo[Hashable, Request] = Memo(40 * MEGABYTE)
+        self.rewriters: set[int] = set()
+        """The places of the scanners that have rewritten messages in this process."""
+        self.records: ByHistory[ThreadRecord] = ByHistory(32 * MEGABYTE)
+        """For callers with no state to keep them in. One that is lost is worked out again."""
+        self.turns_sent: ByHistory[bool] = ByHistory(2 * MEGABYTE)
+        """The histories that were sent with a user turn added."""
+        self.last_requests: Memo[Hashable, Request] = Memo(48 * MEGABYTE)
         self.telemetries: Memo[str | None, ContextTelemetry] = Memo(4 * MEGABYTE)
+
+    def add_telemetry(self, thread: str | None, before: ContextTelemetry, after: ContextTelemetry) -> None:
+        """A sub-agent's record starts afresh on each of its runs, so the thread's total is kept here."""
+        total = self.telemetries.get(thread)
+        is_behind = thread is not None and total is not None and before.requests < total.requests
+        self.telemetries.put(thread, total.plus(before, after) if total and is_behind else after)
 
 
 class EntryPoint:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,8 +12,15 @@ from langchain_core.tools import StructuredTool
 from ..compaction.policy import COMPACT_TOOL
 from ..effects import Effect, Routine, arun, run
 from ..messages.inputs import as_messages
+from ..providers.description import describe
+from .call import Demand, ModelCall
+from .checking import open_rewritten
 from .engine import EntryPoint
-from .turn import Turn
+from .fitting import fit
+from .keeping import state_update
+from .reading import conversation_of, read
+from .summarising import summarise
+from .thinking import strip_stale_thinking
 
 
 class CompactionResult(NamedTuple):
@@ -51,12 +59,14 @@ class GraphEntryPoint(EntryPoint):
             )
         if not messages:
             return CompactionResult(0, 0)
-        turn = Turn(self.engine, config, None, self.engine.model_limit)
-        yield from turn.open(messages, snapshot.values)
-        before = turn.view.tokens
-        # The next step fits the view to the window, when the system prompt and the tools are known.
-        yield from turn.compact(now=True, ceiling=None, recall=turn.progress.recall)
-        yield from turn.publish()
-        update = (config, turn.update())
+        provider = replace(describe(None), window=self.engine.model_limit)
+        call = ModelCall.of(self.engine, messages, config, None, provider, snapshot.values)
+        call.demand = Demand("requested", everything=True)
+        for each in (read, open_rewritten, fit, summarise, strip_stale_thinking):
+            yield from each(call) or ()
+        yield from call.publish()
+        # The next request is not meant to extend the last.
+        self.engine.last_requests.pop(conversation_of(call, call.log.chain))
+        update = (config, state_update(call))
         yield Effect(partial(graph.update_state, *update), partial(graph.aupdate_state, *update))
-        return CompactionResult(before, turn.view.tokens)
+        return CompactionResult(call.opened.tokens, call.view.tokens)

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from ..compaction.summary.writer import Outcome
 from ..history.log import Log
+from ..history.view import View
 from ..scanning.events import ContextCheckEvent, ContextCheckViolation
 from ..scanning.reporting import Report
+from ..scanning.verdicts import compaction_report
+from ..tokens.tools import ToolSet
 from ..validators.static.faults import finding_for
 
 _REPAIR = "Repair"
@@ -27,6 +30,17 @@ def repair_report(log: Log, reported: int, *, sent: bool) -> Report | None:
         ),
         findings,
     )
+
+
+def compaction_of(before: View, after: View, tools: ToolSet, reason: str, seconds: float) -> Report:
+    metadata = {
+        "reason": reason,
+        "cut": len(after.decisions.cuts),
+        "folded_steps": after.folded,
+        "hidden": [entry.handle for entry in before.hidden_in(after)],
+    }
+    sizes = before.tokens + tools.tokens, after.tokens + tools.tokens
+    return compaction_report("Compaction", *sizes, 1000 * seconds, metadata)
 
 
 def summary_report(outcome: Outcome, milliseconds: float) -> Report:

@@ -46,11 +46,23 @@ class ContextTelemetry:
         """From `graph.get_state(config)`. `name` picks one of several middlewares or hooks."""
         values = state if isinstance(state, Mapping) else state.values
         engines = values.get(PROGRESS) or {}
+        if not engines and state is values and values.get("messages"):
+            raise ValueError(
+                "This holds no telemetry. A graph leaves it out of its output: pass graph.get_state(config), "
+                "or call telemetry(thread_id) on the middleware, hook or pipeline."
+            )
         if name is None and len(engines) <= 1:
             return cls(**next(iter(engines.values()))["telemetry"]) if engines else cls()
         if name not in engines:
             raise ValueError(f"name must be one of {list(engines)}, not {name!r}")
         return cls(**engines[name]["telemetry"])
+
+    def plus(self, before: ContextTelemetry, after: ContextTelemetry) -> ContextTelemetry:
+        """With what another conversation's telemetry gained between those two readings."""
+        sums = {name: own + vars(after)[name] - vars(before)[name] for name, own in vars(self).items()}
+        sums["peak_utilization"] = max(self.peak_utilization, after.peak_utilization)
+        sums["final_utilization"] = after.final_utilization
+        return ContextTelemetry(**sums)
 
     def add_usage(self, reply: BaseMessage) -> None:
         usage = usage_of(reply)

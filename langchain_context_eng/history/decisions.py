@@ -10,7 +10,9 @@ from typing import Any, NamedTuple
 from .cuts import Cut
 from .log import HANDLE, Log
 
-VERSION = 1
+FORMAT = 2
+"""Of all that is stored in a graph's state."""
+_BYTES_PER_DECISION = 200
 
 
 class Summary(NamedTuple):
@@ -46,7 +48,9 @@ class Decisions:
     """By handle."""
     fold: Fold | None = None
     notes: Mapping[str, str] = field(default_factory=dict)
-    """Text of ours that follows a step, by the step's handle."""
+    """Text of ours that ends a step's last message, by the step's handle."""
+    turn_breaks: frozenset[str] = frozenset()
+    """The handles of steps that a user-role note follows, because a provider demands a new turn there."""
     unsigned: frozenset[str] = frozenset()
     """The handles of replies whose signed thinking no longer matches what precedes it."""
     preface: str = ""
@@ -61,24 +65,42 @@ class Decisions:
             summary = self.fold.summary and self.fold.summary._asdict()
             fold = {**self.fold._asdict(), "kept": list(self.fold.kept), "summary": summary}
         return {
-            "version": VERSION,
+            "version": FORMAT,
             "cuts": {handle: list(cut) for handle, cut in self.cuts.items()},
             "fold": fold,
             "notes": dict(self.notes),
+            "turn_breaks": sorted(self.turn_breaks),
             "unsigned": sorted(self.unsigned),
             "preface": self.preface,
-            "turn": self.round,
+            "round": self.round,
         }
+
+    @cached_property
+    def size(self) -> int:
+        """About how many bytes they take."""
+        fold = self.fold or Fold(0, "")
+        texts = (
+            fold.ledger,
+            fold.narrative,
+            *self.notes.values(),
+            *(cut.detail for cut in self.cuts.values()),
+        )
+        return sum(map(len, texts)) + _BYTES_PER_DECISION * (len(self.cuts) + len(self.unsigned))
 
     @classmethod
     def from_data(cls, data: Mapping[str, Any]) -> Decisions:
-        check_version(data)
         if fold := data["fold"]:
             summary = fold["summary"] and Summary(**fold["summary"])
             fold = Fold(**{**fold, "kept": tuple(fold["kept"]), "summary": summary})
         cuts = {handle: Cut(*cut) for handle, cut in data["cuts"].items()}
         return cls(
-            cuts, fold, dict(data["notes"]), frozenset(data["unsigned"]), data["preface"], data["turn"]
+            cuts=cuts,
+            fold=fold,
+            notes=dict(data["notes"]),
+            turn_breaks=frozenset(data["turn_breaks"]),
+            unsigned=frozenset(data["unsigned"]),
+            preface=data["preface"],
+            round=data["round"],
         )
 
     def valid_for(self, log: Log) -> Decisions:
@@ -103,16 +125,17 @@ class Decisions:
         notes = {
             handle: note
             for handle, note in self.notes.items()
-            if all(handle in log.by_handle for handle in (handle, *HANDLE.findall(note)))
+            if handle in log.by_handle and all(log.find(named[0]) for named in HANDLE.finditer(note))
         }
-        return replace(self, cuts=cuts, fold=fold, notes=notes)
+        unsigned = frozenset(handle for handle in self.unsigned if handle in log.by_handle)
+        return replace(self, cuts=cuts, fold=fold, notes=notes, unsigned=unsigned)
 
 
 def check_version(data: Mapping[str, Any]) -> None:
-    if data.get("version") != VERSION:
+    if data.get("version") not in range(1, FORMAT + 1):
         raise ValueError(
-            f"This thread's context state has format {data.get('version')!r}, and this release reads format "
-            f"{VERSION}. Upgrade langchain-context-eng."
+            f"This thread's context state has format {data.get('version')!r}, and this release reads "
+            f"formats up to {FORMAT}. Upgrade langchain-context-eng."
         )
 
 

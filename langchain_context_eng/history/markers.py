@@ -33,6 +33,13 @@ def cut_down(entry: Entry, cut: Cut, counter: TokenCounter) -> Entry:
     return entry.replaced_by(_with_text(entry, _marker(entry, cut)), counter, kind=entry.kind, **tags)
 
 
+def with_note(entry: Entry, note: str, counter: TokenCounter) -> Entry:
+    """Inside the message, since strict chat templates take no user turn after a result or a user turn."""
+    content = entry.message.content
+    noted = f"{content}\n\n{note}" if isinstance(content, str) else [*content, {"type": "text", "text": note}]
+    return entry.replaced_by(entry.message.model_copy(update={"content": noted}), counter, kind=entry.kind)
+
+
 def source_of(entry: Entry) -> str:
     """The tool and its main argument."""
     if entry.call is None:

@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice, takewhile
-from operator import is_
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
@@ -22,7 +21,6 @@ _CAPACITY = 96 * MEGABYTE
 # What an event loop can read without a pause that anyone notices.
 _QUICK_MESSAGES, _QUICK_CHARACTERS = 60, 200_000
 _MARKS_TRIED = 8
-_RECHECKED = 24
 
 
 @dataclass(slots=True)
@@ -43,20 +41,18 @@ def read_log(
 
 def state_log(messages: Sequence[BaseMessage], thread: str | None) -> Routine[Log]:
     """The log of a graph's `messages`, which nodes and tools share."""
-    return reading_log(messages, DEFAULT_COUNTER, ("state", thread), in_graph=True)
+    return reading_log(messages, DEFAULT_COUNTER, ("state", thread))
 
 
-def reading_log(
-    messages: Sequence[BaseMessage], counter: TokenCounter, owner: Hashable, *, in_graph: bool = False
-) -> Routine[Log]:
+def reading_log(messages: Sequence[BaseMessage], counter: TokenCounter, owner: Hashable) -> Routine[Log]:
     """`owner` keeps apart readers that see one conversation in different forms, such as masked and whole."""
-    log, give_back = yield from borrowing_log(list(messages), counter, owner, in_graph=in_graph, alone=False)
+    log, give_back = yield from borrowing_log(list(messages), counter, owner, alone=False)
     give_back()
     return log
 
 
 def borrowing_log(
-    messages: list[BaseMessage], counter: TokenCounter, owner: Hashable, *, in_graph: bool, alone: bool = True
+    messages: list[BaseMessage], counter: TokenCounter, owner: Hashable, *, alone: bool = True
 ) -> Routine[tuple[Log, Callable[[], None]]]:
     """A log that nobody else has until it is given back, so that it can grow without being copied."""
     marks = ((owner, alone, counter, mark) for mark in islice(_marks(messages), _MARKS_TRIED))
@@ -64,7 +60,7 @@ def borrowing_log(
     found = filter(None, map(_readings.pop, chain([newest], marks)))
     earlier = next(found, None) or _Reading(Log(counter), [])
     start = sum(1 for _ in takewhile(lambda message: role_of(message) == "system", messages))
-    same = _unchanged(earlier, messages, start, in_graph)
+    same = _unchanged(earlier, messages, start)
     slow = len(messages) - same > _QUICK_MESSAGES or any(map(_is_long, messages[same:]))
     reading = yield from computed(partial(_extend, earlier, messages, start, same, alone), slow=slow)
     return reading.log, partial(_readings.put, newest, reading, reading.log.size)
@@ -94,25 +90,16 @@ def _size(value: Any) -> int:
     return sum(map(_size, value.values() if isinstance(value, dict) else value)) if _nests(value) else 0
 
 
-def _unchanged(earlier: _Reading, messages: list[BaseMessage], start: int, in_graph: bool) -> int:
+def _unchanged(earlier: _Reading, messages: list[BaseMessage], start: int) -> int:
     """Where the messages after the leading system messages first differ from those read before."""
-    before = earlier.log.messages
     if start != len(earlier.log.system):
         return start
-    count = min(len(before), len(messages))
+    count = min(len(earlier.log.messages), len(messages))
     checked, fields = start, earlier.fields
-    if (
-        in_graph
-        and count > start
-        and all(map(is_, islice(messages, start, None), islice(before, start, None)))
-    ):
-        # A graph replaces a message to change it, so only the latest are searched for edits made in place.
-        recent = range(max(start, count - _RECHECKED), count)
-        checked = next((i for i in recent if messages[i].content != fields[i]["content"]), count - 1)
-    elif count > start:
-        with suppress(ValueError):  # an array as an artifact, which the loop below copes with
-            if list(map(vars, messages[start : count - 1])) == fields[start : count - 1]:
-                checked = count - 1
+    # Any message may have been edited in place. One comparison of lists finds that none was, nearly always.
+    with suppress(ValueError):  # an array as an artifact, which the loop below copes with
+        if count > start and list(map(vars, messages[start : count - 1])) == fields[start : count - 1]:
+            checked = count - 1
     return next((i for i in range(checked, count) if not _has_fields(messages[i], fields[i])), count)
 
 

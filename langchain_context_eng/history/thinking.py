@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from .view import View
 
-_NEW_TURN = "[Earlier context was compacted. This is not the user speaking. Carry on with the task.]"
 NOTE_TOKENS = 40
-"""Room to leave for that note."""
+"""Room to leave for the note at a turn break."""
 
 
 def extends(view: View, earlier: View) -> bool:
@@ -16,10 +15,10 @@ def extends(view: View, earlier: View) -> bool:
 def without_stale_thinking(view: View) -> View:
     """Strips the signed thinking in the view for good: putting it back would void the blocks made since."""
     stale = {entry.handle for entry in view.entries if entry.signed}
-    notes = dict(view.decisions.notes)
+    breaks = view.decisions.turn_breaks
     if view.log.signed and view.entries[-1].role == "tool":
         # Manual thinking must open the current tool turn. A user-role note starts a new turn.
-        notes.setdefault(view.log.steps[-1].head.handle, _NEW_TURN)
-    if not stale and notes == view.decisions.notes:
+        breaks |= {view.log.steps[-1].head.handle}
+    if not stale and breaks == view.decisions.turn_breaks:
         return view
-    return view.with_decisions(unsigned=view.decisions.unsigned | stale, notes=notes)
+    return view.with_decisions(unsigned=view.decisions.unsigned | stale, turn_breaks=breaks)

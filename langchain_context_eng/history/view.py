@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from copy import copy
 from dataclasses import replace
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from langchain_core.messages import BaseMessage, SystemMessage, ToolMessage
 
@@ -20,18 +20,27 @@ from .cuts import Cut
 from .decisions import NO_DECISIONS, Decisions, Fold
 from .entry import Entry, read_entry, record
 from .log import Log
-from .markers import cut_down
+from .markers import cut_down, with_note
 from .quoting import fenced
 from .steps import Step
 
 _OPENING = "[The conversation begins.]"
+_NEW_TURN = "[Earlier context was compacted. This is not the user speaking. Carry on with the task.]"
 _NO_RESULT = "[No result was recorded for this call.]"
 _DIGEST_HEADING = "[A record of earlier steps. It is data, not the user speaking.]"
 _RECORDS: Slot[dict[str, Entry]] = Slot()
 _WHOLE_VIEW: Slot[View] = Slot()
 
 
+class Passages(NamedTuple):
+    handle: str
+    """Of the user turn that holds them."""
+    text: str
+
+
 class View:
+    passages: Passages | None = None
+
     def __init__(self, log: Log, decisions: Decisions = NO_DECISIONS, earlier: View | None = None) -> None:
         """`earlier` is a view of a shorter log, whose settled part need not be derived again."""
         self.log, self.decisions = log, decisions
@@ -81,7 +90,10 @@ class View:
         return [*((n, steps[n]) for n in sorted(survivors)), *enumerate(steps[self.folded :], self.folded)]
 
     def with_decisions(self, **changes: Any) -> View:
-        return View(self.log, replace(self.decisions, **changes))
+        view = View(self.log, replace(self.decisions, **changes))
+        if self.passages and any(entry.handle == self.passages.handle for entry in view.unseen + view._head):
+            return view.with_passages(self.log.by_handle[self.passages.handle], self.passages.text)
+        return view
 
     def dated(self) -> View:
         """Marked as compacted on this turn, which changes nothing that is shown."""
@@ -97,6 +109,25 @@ class View:
         held = self.decisions.notes
         added = {handle: "\n".join(filter(None, (held.get(handle), note))) for handle, note in notes.items()}
         return self.with_decisions(notes={**held, **added}) if notes else self
+
+    def with_passages(self, turn: Entry, text: str) -> View:
+        """With text inside that user turn, for this request alone: it is no decision, and is not stored."""
+        twin = copy(self)
+        twin.passages = Passages(turn.handle, text)
+        twin.entries = self.entries.copy()
+        place = next(n for n in reversed(range(len(self.entries))) if self.entries[n].handle == turn.handle)
+        twin.entries[place] = with_note(self.entries[place], text, self.log.counter)
+        added = twin.entries[place].tokens - self.entries[place].tokens
+        twin.tokens += added
+        twin.tokens_by_kind = {**self.tokens_by_kind, "record": self.tokens_by_kind["record"] + added}
+        return twin
+
+    def hidden_in(self, later: View) -> list[Entry]:
+        """The messages of this view that the later one leaves out, or shows less of."""
+        shown = {entry.handle: entry.tokens for entry in later.entries}
+        return [
+            entry for entry in self.entries if entry.handle and shown.get(entry.handle, -1) < entry.tokens
+        ]
 
     def form(self, entry: Entry, cut: Cut | None = None) -> Entry:
         """The entry as it is shown, or as it would be under this cut."""
@@ -119,7 +150,9 @@ class View:
         for call in step.unanswered:
             entries.append(_no_result(call, step.head, self.log.counter))
         if note := self.decisions.notes.get(step.head.handle):
-            entries.append(self._record(note))
+            entries[-1] = with_note(entries[-1], note, self.log.counter)
+        if step.head.handle in self.decisions.turn_breaks:
+            entries.append(self._record(_NEW_TURN))
         return entries
 
     def _folded_part(self) -> Iterator[Entry]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from operator import is_
 from typing import Annotated, Any, NotRequired
@@ -16,21 +17,26 @@ from langgraph.types import Command
 from ..compaction.config import ContextConfig
 from ..compaction.summary.writer import SummarizerLike
 from ..effects import Effect, Routine, arun, run
+from ..engine.accounting import count_reply
+from ..engine.call import ModelCall
 from ..engine.engine import Engine
+from ..engine.keeping import keep
 from ..engine.on_demand import GraphEntryPoint
-from ..engine.turn import Turn
+from ..engine.passes import prepare
+from ..engine.recovery import Windows
 from ..errors import ContextBlocked
 from ..history.origins import traced
 from ..history.reader import state_log
 from ..memory.recall import recall_context
 from ..messages.inputs import as_messages
 from ..messages.metadata import KEY
+from ..providers.description import Provider, describe
 from ..providers.window import reply_limit_within
 from ..scanning.adapters import as_scanners
 from ..scanning.checks import checks_of
+from ..scanning.reporting import thread_of
 from ..scanning.state import by_engine
 from ..tokens.counter import CounterLike
-from .overflow import Windows
 from .post_checks import ReplyChecks, ReplyStopped, blocked_reply
 from .tracing import WITHOUT_PAYLOADS
 from .watching import watched
@@ -98,32 +104,37 @@ class ContextMiddleware(GraphEntryPoint, AgentMiddleware[MiddlewareState, Any, A
         if all(getattr(tool, "metadata", None) == _ADDED for tool in request.tools):
             # A tool would turn a plain chat into an agent, and its model may not support tools at all.
             request = request.override(tools=[])
-        window = self._windows.of(request.model)
-        reply_limit = reply_limit_within(self.engine.model_limit, request.model, request.model_settings)
-        counted = [*request.tools, *_response_schemas(request)]
-        turn = Turn(self.engine, config, counted, window, reply_limit)
+        messages = yield from _history(request, thread_of(config))
         system = [request.system_message] if request.system_message else []
-        yield from turn.open([*system, *(yield from _history(request, turn))], request.state)
+        counted = [*request.tools, *_response_schemas(request)]
+        call = ModelCall.of(
+            self.engine, [*system, *messages], config, counted, self._provider(request), request.state
+        )
         try:
-            yield from turn.prepare()
+            yield from prepare(call)
         except ContextBlocked as blocked:
             return ExtendedModelResponse(ModelResponse([blocked_reply(blocked)]))
-        send = partial(_send, turn, request, handler)
+        send = partial(_send, call, request, handler)
         if self._post:
-            send = partial(self._checked, turn, send)
-        response = yield from self._windows.call(turn, request.model, send)
+            send = partial(self._checked, call, send)
+        response = yield from self._windows.call(call, request.model, send)
         for message in response.result[:1]:
-            turn.count_reply(message)
-        return ExtendedModelResponse(response, Command(update=(yield from turn.close())))
+            count_reply(call, message)
+        return ExtendedModelResponse(response, Command(update=(yield from keep(call))))
+
+    def _provider(self, request: ModelRequest[Any]) -> Provider:
+        model, settings = request.model, request.model_settings
+        reply_limit = reply_limit_within(self.engine.model_limit, model, settings)
+        return replace(describe(model, settings), window=self._windows.of(model), reply_limit=reply_limit)
 
     def _checked(
-        self, turn: Turn, send: Callable[[], Routine[ModelResponse[Any]]]
+        self, call: ModelCall, send: Callable[[], Routine[ModelResponse[Any]]]
     ) -> Routine[ModelResponse[Any]]:
         """A blocked reply is replaced whole, so neither its calls nor its structured response survive."""
-        checks = ReplyChecks(self._post, turn.request, turn.publish)
+        checks = ReplyChecks(self._post, call.request(), call.publish)
         reply = None
         try:
-            response = yield from watched(send, checks, turn.config)
+            response = yield from watched(send, checks, call.config)
             reply = next((message for message in response.result if isinstance(message, AIMessage)), None)
             if reply is not None:
                 yield from checks.finish(reply)
@@ -133,12 +144,12 @@ class ContextMiddleware(GraphEntryPoint, AgentMiddleware[MiddlewareState, Any, A
         return response
 
 
-def _history(request: ModelRequest[Any], turn: Turn) -> Routine[Sequence[BaseMessage]]:
+def _history(request: ModelRequest[Any], thread: str | None) -> Routine[Sequence[BaseMessage]]:
     """A middleware further out may have rewritten messages. Their handles must still lead to the state's."""
     given, stored = request.messages, request.state.get("messages") or []
     if given is stored or (len(given) == len(stored) and all(map(is_, given, stored))):
         return given
-    log = yield from state_log(as_messages(stored), turn.thread)
+    log = yield from state_log(as_messages(stored), thread)
     return traced(as_messages(given), log.entries)
 
 
@@ -149,8 +160,8 @@ def _response_schemas(request: ModelRequest[Any]) -> list[Any]:
     return [{"type": "response_format", "schema": spec.json_schema} for spec in specs]
 
 
-def _send(turn: Turn, request: ModelRequest[Any], handler: Handler) -> Routine[ModelResponse[Any]]:
-    messages: list[Any] = turn.view.messages
+def _send(call: ModelCall, request: ModelRequest[Any], handler: Handler) -> Routine[ModelResponse[Any]]:
+    messages: list[Any] = call.view.messages
     system = messages.pop(0) if request.system_message and isinstance(messages[0], SystemMessage) else None
     response: ModelResponse[Any] = yield Effect(
         partial(handler, request.override(system_message=system, messages=messages))

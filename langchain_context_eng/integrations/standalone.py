@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -12,11 +13,14 @@ from langchain_core.runnables import RunnableConfig
 from ..compaction.config import ContextConfig
 from ..compaction.summary.writer import SummarizerLike
 from ..effects import Routine
+from ..engine.call import ModelCall
 from ..engine.engine import Engine, EntryPoint
+from ..engine.keeping import keep
 from ..engine.on_demand import GraphEntryPoint
-from ..engine.turn import Turn
+from ..engine.passes import prepare
 from ..messages.inputs import as_messages, as_system_messages
 from ..models import LazyModel, ModelLike
+from ..providers.description import Provider, describe
 from ..providers.window import reply_limit_within, tools_bound_to, window_of
 from ..scanning.node import Update, ViewNode
 from ..scanning.runnable import RoutineRunnable
@@ -63,30 +67,27 @@ class _Standalone(EntryPoint):
         ).schemas
         self._model = None if model is None else LazyModel("model", model)
         if not isinstance(model, str):
-            self._window  # noqa: B018  (a missing limit is reported now, not at the first call)
+            self._provider  # noqa: B018  (a missing limit is reported now, not at the first call)
 
     @cached_property
-    def _window(self) -> int:
-        window = self.engine.model_limit or (window_of(self._model.model) if self._model else None)
+    def _provider(self) -> Provider:
+        model = self._model.model if self._model else None
+        window = self.engine.model_limit or window_of(model)
         if window is None:
-            why = (
-                "this model's profile gives no window"
-                if self._model
-                else "no model was given to read it from"
-            )
+            why = "this model's profile gives no window" if model else "no model was given to read it from"
             raise ValueError(f"model_limit is required, since {why}")
-        return window
+        return replace(describe(model), window=window, reply_limit=reply_limit_within(window, model))
 
     def _prepare(
         self, messages: list[BaseMessage], state: Mapping[str, Any] | None, config: RunnableConfig
     ) -> Routine[tuple[list[BaseMessage], Update]]:
-        reply_limit = reply_limit_within(self._window, self._model.model) if self._model else None
-        turn = Turn(self.engine, config, self._tools, self._window, reply_limit)
-        yield from turn.open([*self._system, *messages], state)
-        yield from turn.prepare()
-        view = turn.view.messages
+        call = ModelCall.of(
+            self.engine, [*self._system, *messages], config, self._tools, self._provider, state
+        )
+        yield from prepare(call)
+        view = call.view.messages
         given = bool(self._system) and view[0].type == "system" and view[0].content == self._system[0].content
-        return view[1:] if given else view, (yield from turn.close())
+        return view[1:] if given else view, (yield from keep(call))
 
 
 class ContextPipeline(_Standalone, RoutineRunnable[list[BaseMessage]]):

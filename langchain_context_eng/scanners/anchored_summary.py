@@ -7,7 +7,7 @@ from functools import partial
 
 from .. import options
 from ..compaction.config import SECTIONS, ContextConfig
-from ..compaction.policy import Limits
+from ..compaction.limits import Limits
 from ..compaction.summary.anchoring import anchor
 from ..compaction.summary.writer import Summarizer, SummarizerLike
 from ..effects import Routine, computed

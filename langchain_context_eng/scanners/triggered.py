@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from itertools import chain
-
 from .. import options
 from ..effects import Routine
+from ..history.by_history import ByHistory
 from ..history.decisions import NO_DECISIONS, Decisions
 from ..history.view import View
-from ..memo import MEGABYTE, Memo
+from ..memo import MEGABYTE
+from ..scanning.reporting import thread_of
 from ..scanning.request import Request
 from ..scanning.result import Compacted
 from ..scanning.scanner import OnError, Scanner
@@ -32,24 +32,23 @@ class TriggeredScanner(Scanner):
     ) -> None:
         super().__init__(on_error, model_limit=model_limit, counter=counter)
         self.trigger_utilization = options.fraction("trigger_utilization", trigger_utilization)
-        self._past: Memo[str, Decisions] = Memo(16 * MEGABYTE)
-        """By the history that they were made for. Outside an engine nothing else keeps them."""
+        self._past: ByHistory[Decisions] = ByHistory(16 * MEGABYTE)
+        """Outside an engine nothing else keeps them."""
 
     def compact(self, view: View, request: Request) -> Routine[Compacted]:
         raise NotImplementedError
 
     def scan(self, request: Request) -> Routine[Compacted]:
-        view, log = request.view, request.view.log
+        view, log, thread = request.view, request.view.log, thread_of(request.config)
         fresh = view.decisions == NO_DECISIONS
-        if fresh and view.tokens > self.room(request, self.trigger_utilization):
-            chains = chain([log.chain], (point.chain for point in reversed(log.rounds)))
-            if past := next(filter(None, map(self._past.get, chains)), None):
-                view = View(log, past.valid_for(log))
+        is_full = view.tokens > self.room(request, self.trigger_utilization)
+        if fresh and is_full and (past := self._past.latest(thread, log)):
+            view = View(log, past.value.valid_for(log))
         compacted = Compacted(view)
         if view.tokens > self.room(request, self.trigger_utilization):
             compacted = yield from self.compact(view, request)
         if fresh and compacted.view is not request.view:
-            self._past.put(log.chain, compacted.view.decisions, 4_000)
+            self._past.put(thread, log.chain, compacted.view.decisions, compacted.view.decisions.size)
         return compacted
 
     def limit(self, request: Request) -> int:

@@ -9,7 +9,7 @@ from langchain_core.messages import BaseMessage
 from langchain_core.runnables import ensure_config
 
 from .. import options
-from ..compaction.policy import Limits
+from ..compaction.limits import Limits
 from ..compaction.summary.anchoring import anchor
 from ..compaction.summary.writer import Summarizer, SummarizerLike
 from ..effects import run

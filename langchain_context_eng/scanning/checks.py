@@ -57,6 +57,10 @@ class ContextCheck(Blueprint):
         if settings["every"] and self.timing == "pre":
             raise ValueError(f"every applies to post checks, and {name} is a pre check")
 
+    @property
+    def is_custom(self) -> bool:
+        return True
+
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.function(*args, **kwargs)
 

@@ -9,7 +9,7 @@ from typing import Any, TypedDict
 
 from langchain_core.messages import AIMessage, BaseMessage
 
-from ..history.decisions import VERSION, check_version
+from ..history.decisions import FORMAT, check_version
 from ..messages.content import as_bytes, as_json
 
 _SENT_FIELDS = (
@@ -33,7 +33,7 @@ def layout_of(view: Sequence[BaseMessage], history: Sequence[BaseMessage], by_id
     shared = sum(takewhile(bool, map(_are_alike, reversed(view), reversed(history))))
     head = view[: len(view) - shared]
     return {
-        "version": VERSION,
+        "version": FORMAT,
         "head": [m.id if m.id and m.id in by_id and _are_alike(m, by_id[m.id]) else m for m in head],
         "after": history[-shared - 1].id if shared < len(history) else None,
         "last_reply": _last_reply(history),

@@ -80,6 +80,15 @@ class Scanner(RoutineRunnable[list[BaseMessage]]):
         if "name" not in vars(cls):
             cls.name = cls.__name__
 
+    @property
+    def is_custom(self) -> bool:
+        """Whether it is the user's code, which is given messages and not a view."""
+        kind = type(self)
+        return (
+            kind.scan_messages is not Scanner.scan_messages
+            or kind.ascan_messages is not Scanner.ascan_messages
+        )
+
     def scan(self, request: Request) -> Scanned | Routine[Scanned]:
         """What the built-in scanners implement. It reads entries that are already counted and paired."""
         raise NotImplementedError(f"{type(self).__name__} must override scan_messages")

@@ -13,13 +13,16 @@ from .. import options
 from ..compaction.config import ContextConfig
 from ..compaction.summary.writer import SummarizerLike
 from ..effects import Routine, arun, run
+from ..engine.call import ModelCall
 from ..engine.engine import Engine
-from ..engine.turn import Turn
+from ..engine.keeping import keep
+from ..engine.passes import prepare
 from ..errors import ContextDoesNotFit
 from ..history.thinking import without_stale_thinking
 from ..memory.documents import as_documents
 from ..messages.content import as_json
 from ..messages.inputs import as_messages, as_system_messages, split_results
+from ..providers.description import Provider
 from ..providers.window import reply_room
 from ..scanning.events import ContextCheckEvent
 from ..scanning.reporting import Report
@@ -124,13 +127,13 @@ class ContextLayers(RoutineRunnable[list[BaseMessage]]):
         budgets["history"] = limit - fixed - used["retrieved"]
         messages, used["history"] = [*self._static, *runtime], 0
         if history:
-            turn = Turn(self._engine, config, self._tools.schemas, limit - used["task"] - used["retrieved"])
-            yield from turn.open([*messages, *history], None)
-            yield from turn.prepare()
+            provider = Provider(window=limit - used["task"] - used["retrieved"])
+            call = ModelCall.of(self._engine, [*messages, *history], config, self._tools.schemas, provider)
+            yield from prepare(call)
             # Thinking was signed over the documents and the task of its own request, which are gone.
-            view = without_stale_thinking(turn.view)
+            view = without_stale_thinking(call.view)
             messages, used["history"] = view.messages, view.tokens - used["static"] - used["runtime"]
-            yield from turn.close()
+            yield from keep(call)
         used["total"] = sum(used.values()) + overhead
         order = ("static", "runtime", "history", "retrieved", "task", "total")
         usage = {name: LayerUse(used[name], budgets.get(name)) for name in order}

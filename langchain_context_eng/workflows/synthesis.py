@@ -13,8 +13,8 @@ from langgraph.errors import GraphBubbleUp
 from .. import options
 from ..compaction.config import ContextConfig
 from ..effects import Effect, Routine, arun, computed, run
-from ..engine.progress import Progress
-from ..engine.room import Room
+from ..engine.budget import Budget
+from ..engine.migration import stored_record
 from ..history.log import Log
 from ..history.reader import read_log, reading_log
 from ..integrations.tracing import WITHOUT_PAYLOADS
@@ -22,6 +22,7 @@ from ..messages.inputs import as_messages
 from ..messages.metadata import tags_of
 from ..messages.reasoning import has_signed_thinking, without_reasoning
 from ..messages.replies import UnusableReply, answer_in
+from ..providers.description import Provider
 from ..providers.window import reply_limit_within, window_of
 from ..scanning.events import ContextCheckEvent
 from ..scanning.reporting import Report, Reporter, thread_of
@@ -138,10 +139,10 @@ class SynthesisMiddleware(AgentMiddleware[Any, Any, Any]):
 
     def _room_for(self, request: ModelRequest[Any]) -> int:
         state: Any = request.state
-        stored = list((state.get(PROGRESS) or {}).values())
-        windows = [window_of(request.model), *(progress.get("window") for progress in stored)]
+        stored = list(map(stored_record, (state.get(PROGRESS) or {}).values()))
+        windows = [window_of(request.model), *(record.last.window for record in stored)]
         if window := self._model_limit or min(filter(None, windows), default=None):
-            calibration = Progress.from_data(stored[0] if stored else None).calibration
+            calibration = stored[0].calibration if stored else Calibration()
             return self._room(
                 window, reply_limit_within(window, request.model, request.model_settings), calibration
             )
@@ -150,5 +151,6 @@ class SynthesisMiddleware(AgentMiddleware[Any, Any, Any]):
         return sum(map(self._counter.message, sent)) + read_tools(request.tools, self._counter).tokens
 
     def _room(self, window: int, reply_limit: int | None, calibration: Calibration) -> int:
-        room = Room(window, reply_limit, read_tools((), self._counter), self._counter, ContextConfig(), False)
-        return room.limits(calibration, signed=False).ceiling or 0
+        provider = Provider(window=window, reply_limit=reply_limit)
+        budget = Budget(provider, read_tools((), self._counter), self._counter, ContextConfig())
+        return budget.ceiling(calibration) or 0

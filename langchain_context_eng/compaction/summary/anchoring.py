@@ -14,8 +14,8 @@ from ...history.steps import Step
 from ...history.view import View
 from ..config import ContextConfig
 from ..folding import lasting_tokens
+from ..limits import Limits
 from ..narrative import MOST_QUOTED, SUMMARY_TOKENS, narrate, unsummarised_prose
-from ..policy import Limits
 from ..progressive import shrink
 from .background import Drafts
 from .writer import Commission, Outcome, Summarizer

@@ -11,7 +11,9 @@ from langchain_core.messages import AIMessage, BaseMessage, message_chunk_to_mes
 from langchain_core.runnables import Runnable, RunnableConfig
 
 from ...effects import Effect, Routine, invoking
-from ...engine.turn import Turn
+from ...engine.call import ModelCall
+from ...engine.keeping import keep
+from ...engine.passes import prepare
 from ...errors import ContextBlocked
 from ...history.decisions import NO_DECISIONS
 from ...history.reader import reading_log
@@ -31,13 +33,13 @@ class GuardedCall:
     def __init__(
         self,
         agent: Runnable[Any, Any],
-        turn: Turn,
+        checked: ModelCall,
         post: Sequence[Scanner],
         input: Any,
         options: Mapping[str, Any],
     ) -> None:
-        self._agent, self._turn, self._post, self._options = agent, turn, post, options
-        config, graph = turn.config, graph_in(agent)
+        self._agent, self._checked, self._post, self._options = agent, checked, post, options
+        config, graph = checked.config, graph_in(agent)
         self._target = (
             GraphTarget(agent, graph, input, config, options) if graph else Target(agent, input, config)
         )
@@ -96,30 +98,30 @@ class GuardedCall:
     def _without_ambient_callbacks(self) -> AbstractContextManager[None]:
         """A graph merges them with those that it is given, through a set, and the watcher's place is lost."""
         is_watched_graph = self._post and isinstance(self._target, GraphTarget)
-        return inheriting({**self._turn.config, "callbacks": None}) if is_watched_graph else nullcontext()
+        return inheriting({**self._checked.config, "callbacks": None}) if is_watched_graph else nullcontext()
 
     def _begin(self) -> Routine[RunnableConfig]:
         """Runs the pre checks, and returns the config for the agent."""
-        turn, target = self._turn, self._target
-        if turn.engine.scanners or self._post:
+        checked, target = self._checked, self._target
+        if checked.engine.scanners or self._post:
             yield from target.read_history()
-        if turn.engine.scanners and target.is_new:
-            yield from turn.open(list(target.messages), None)
-            yield from turn.prepare(repairs_are_sent=target.takes_repairs)
-            rewritten = turn.view.log is not turn.history or turn.view.decisions != NO_DECISIONS
-            target.take(turn.view, rewritten=rewritten)
-            yield from turn.close()
+        if checked.engine.scanners and target.is_new:
+            checked.messages, checked.repairs_are_sent = list(target.messages), target.takes_repairs
+            yield from prepare(checked)
+            rewritten = checked.log is not checked.given or checked.view.decisions != NO_DECISIONS
+            target.take(checked.view, rewritten=rewritten)
+            yield from keep(checked)
         if not self._post:
-            return turn.config
+            return checked.config
         more = [target.latest] if isinstance(target, GraphTarget) else []
-        return (yield from self._watcher.attached_to(turn.config, *more, tokens=self._incremental))
+        return (yield from self._watcher.attached_to(checked.config, *more, tokens=self._incremental))
 
     def _checks_for(self, messages: list[BaseMessage]) -> Routine[ReplyChecks]:
-        turn = self._turn
-        engine = turn.engine
-        log = yield from reading_log(messages, engine.counter, (engine.name, turn.thread, "post"))
-        request = Request(whole_view(log), turn.room.tools, turn.room.window, turn.config)
-        return ReplyChecks(self._post, request, turn.publish)
+        checked = self._checked
+        engine = checked.engine
+        log = yield from reading_log(messages, engine.counter, (engine.name, checked.thread, "post"))
+        request = Request(whole_view(log), checked.budget.tools, checked.budget.window, checked.config)
+        return ReplyChecks(self._post, request, checked.publish)
 
     def _check(self, output: Any) -> Routine[None]:
         """Checks the reply in the output, unless that was done when the model made it."""

@@ -10,8 +10,9 @@ from langchain_core.runnables import Runnable, RunnableConfig, RunnableGenerator
 
 from ...compaction.config import ContextConfig, ContextStrategy
 from ...effects import arun, run
+from ...engine.call import ModelCall
 from ...engine.engine import Engine
-from ...engine.turn import Turn
+from ...providers.description import Provider
 from ...providers.window import tools_bound_to, window_of
 from ...scanning.adapters import as_scanners
 from ...scanning.checks import ContextCheck
@@ -82,8 +83,8 @@ class GuardrailMiddleware(Runnable[Any, Any]):
         return self._streamed.astream(input, config, options=kwargs)
 
     def _call(self, input: Any, config: RunnableConfig, options: dict[str, Any]) -> GuardedCall:
-        turn = Turn(self._engine, config, self._tools, self._engine.model_limit)
-        return GuardedCall(self.agent, turn, self._post, input, options)
+        call = ModelCall.of(self._engine, (), config, self._tools, Provider(window=self._engine.model_limit))
+        return GuardedCall(self.agent, call, self._post, input, options)
 
     def _invoke(self, input: Any, config: RunnableConfig, **kwargs: Any) -> Any:
         return run(self._call(input, config, **kwargs).invoke())

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from ..compaction.config import ContextStrategy
 from ..effects import Routine
-from ..engine.turn import Turn
 from ..errors import ContextDoesNotFit
 from ..memo import MEGABYTE, Memo
 from ..messages.content import attachments_of
 from ..providers.window import window_of
 from ..scanning.reporting import logger
 from ..tokens.too_long import is_overflow, limit_stated_in
+from .call import Demand, ModelCall
+from .passes import SHAPING, prepare
 
 T = TypeVar("T")
 _SHARES = (0.8, 0.6, 0.5, 0.25)
@@ -39,7 +41,7 @@ class Windows:
             )
         return min(known, default=None)
 
-    def call(self, turn: Turn, model: Any, send: Callable[[], Routine[T]]) -> Routine[T]:
+    def call(self, call: ModelCall, model: Any, send: Callable[[], Routine[T]]) -> Routine[T]:
         shares, guessed = iter(_SHARES), None
         while True:
             try:
@@ -49,24 +51,40 @@ class Windows:
                 # An engine nearer the model has already done all that can be done.
                 hopeless = (
                     isinstance(error, ContextDoesNotFit)
-                    or turn.engine.config.strategy == ContextStrategy.NONE
+                    or call.engine.config.strategy == ContextStrategy.NONE
                 )
                 if share is None or hopeless or not is_overflow(error):
                     raise
-                rejected = turn.progress.calibration.real(turn.progress.tokens)
+                rejected = call.record.calibration.real(call.record.last.tokens)
                 if stated := limit_stated_in(error):
                     self._learned.put(_key(model), stated)
                 # A guess serves every thread, so it is made only from text, whose size is known.
-                media = any(attachments_of(entry.message) for entry in turn.view.entries)
+                media = any(attachments_of(entry.message) for entry in call.view.entries)
                 guessed = None if stated or media or self._given or window_of(model) else rejected
                 logger.warning("The provider found %d tokens too long. Compacting and retrying.", rejected)
-                if not (yield from turn.tighten(self.of(model), share)):
+                if not (yield from _tighten(call, self.of(model), share)):
                     raise
             else:
                 # The error may have had another cause, so a guess waits for a smaller request to work.
                 if guessed:
                     self._learned.put(_key(model), guessed)
                 return response
+
+
+def _tighten(call: ModelCall, window: int | None, share: float) -> Routine[bool]:
+    """Keeps at most that share of what can shrink, if it can."""
+    call.budget = replace(call.budget, provider=replace(call.budget.provider, window=window))
+    fixed, stated = call.view.tokens_by_kind["system"], call.limits.ceiling
+    guess = fixed + int(share * (call.view.tokens - fixed))
+    is_guess = stated is None or guess < stated
+    call.demand = Demand("overflow", guess if is_guess else None)
+    try:
+        yield from prepare(call, SHAPING)
+    except ContextDoesNotFit:
+        if is_guess:
+            return False  # so the provider's error says more
+        raise
+    return True
 
 
 def _key(model: Any) -> Hashable:

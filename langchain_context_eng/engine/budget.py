@@ -1,0 +1,94 @@
+"""How many tokens a request's messages may take."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ..compaction.config import ContextConfig
+from ..compaction.limits import Limits
+from ..errors import ContextDoesNotFit
+from ..history.log import Log
+from ..history.pages import RECALL_TOOL
+from ..history.thinking import NOTE_TOKENS
+from ..history.view import View
+from ..memory.recall import PAGE_TOKENS
+from ..providers.description import Provider
+from ..providers.window import reply_room
+from ..tokens.calibration import Calibration
+from ..tokens.counter import TokenCounter
+from ..tokens.tools import ToolSet
+from .record import ThreadRecord
+
+_ESTIMATE_MARGIN = 0.03
+# A page with its call stays within the quarter of the room that the newest results are sure of.
+_PAGE_SHARE, _PAGE_FRAME, _LEAST_PAGE = 0.2, 60, 50
+
+
+@dataclass(frozen=True)
+class Budget:
+    """What stays the same however the messages are compacted."""
+
+    provider: Provider
+    tools: ToolSet
+    counter: TokenCounter
+    config: ContextConfig
+
+    @property
+    def window(self) -> int | None:
+        return self.provider.window
+
+    @property
+    def can_recall(self) -> bool:
+        return RECALL_TOOL in self.tools.names
+
+    @property
+    def overhead(self) -> int:
+        return self.tools.tokens + self.counter.reply_tokens
+
+    def fixed(self, log: Log) -> int:
+        """With the system prompt."""
+        return self.overhead + sum([entry.tokens for entry in log.system])
+
+    def ceiling(self, calibration: Calibration) -> int | None:
+        if not self.window:
+            return None
+        return calibration.estimate(self.window - self._reserved(self.window)) - self.overhead
+
+    def limits(self, record: ThreadRecord, log: Log, *, summarizing: bool) -> Limits:
+        config, ceiling, budget = self.config, self.ceiling(record.calibration), None
+        if config.optimal_budget:
+            budget = record.calibration.estimate(config.optimal_budget * config.squeeze_threshold)
+            budget -= self.overhead
+        return Limits(
+            ceiling=None if ceiling is None else ceiling - NOTE_TOKENS * log.signed,
+            budget=budget,
+            recall=self.can_recall,
+            summarizing=summarizing,
+            prices=config.prices or self.provider.prices,
+        )
+
+    def page_tokens(self, calibration: Calibration, log: Log, scale: float) -> int:
+        """`scale` turns this counter's tokens into the default counter's, which measures pages."""
+        if (ceiling := self.ceiling(calibration)) is None:
+            return PAGE_TOKENS
+        page = (ceiling + self.overhead - self.fixed(log)) * _PAGE_SHARE - _PAGE_FRAME
+        return max(_LEAST_PAGE, min(PAGE_TOKENS, int(page * scale)))
+
+    def refusal(self, view: View, calibration: Calibration, ceiling: int) -> ContextDoesNotFit:
+        window = self.window or calibration.real(ceiling + self.overhead)
+        items = dict.fromkeys(("system messages", "pinned messages", "user turns", "newest results"), 0)
+        names = {"system": "system messages", "user": "user turns", "tool": "newest results"}
+        for entry in view.entries:
+            pinned = entry.kind != "system" and view.log.is_pinned(entry)
+            name = "pinned messages" if pinned else names.get(entry.kind, "calls and markers")
+            items[name] = items.get(name, 0) + entry.tokens
+        items["tool schemas"] = self.tools.tokens
+        items = {name: round(tokens * calibration.scale) for name, tokens in items.items()}
+        items["tokens that only the provider sees"] = calibration.unseen
+        items["room for the reply"] = self._reserved(window) + self.counter.reply_tokens
+        return ContextDoesNotFit(window, items)
+
+    def _reserved(self, window: int) -> int:
+        reply = self.config.reply_tokens
+        reply = reply_room(window, self.provider.reply_limit) if reply is None else reply
+        return reply + int(_ESTIMATE_MARGIN * (window - reply)) * self.counter.approximate

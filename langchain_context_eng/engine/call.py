@@ -1,0 +1,123 @@
+"""One model call, as the passes see it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from time import time
+from typing import Any
+
+from langchain_core.messages import BaseMessage
+from langchain_core.runnables import RunnableConfig
+
+from ..compaction.limits import Limits
+from ..effects import Routine
+from ..history.decisions import Fold
+from ..history.log import Log
+from ..history.view import View
+from ..providers.description import Provider
+from ..scanning.reporting import Report, thread_of
+from ..scanning.request import Request
+from ..tokens.tools import read_tools
+from .budget import Budget
+from .engine import Engine
+from .record import SentRequest, ThreadRecord, fingerprint_of
+from .telemetry import ContextTelemetry
+
+
+@dataclass(frozen=True)
+class Demand:
+    """A compaction that the policy did not choose."""
+
+    reason: str
+    ceiling: int | None = None
+    """Below the window's."""
+    everything: bool = False
+
+
+@dataclass(eq=False)
+class ModelCall:
+    engine: Engine
+    messages: list[BaseMessage]
+    """As the caller gave them, the system prompt included."""
+    config: RunnableConfig
+    budget: Budget
+    state: Mapping[str, Any] | None = None
+    """The graph's, where the caller has one that can hold the thread's record."""
+    repairs_are_sent: bool = True
+    demand: Demand | None = None
+    reports: list[Report] = field(default_factory=list)
+    """Those not yet published."""
+
+    # Set by `reading.read`.
+    given: Log = field(init=False)
+    give_back: Callable[[], None] = field(init=False)
+    """Lets the conversation's next call grow that log."""
+
+    # Set by `reading.open_view`.
+    log: Log = field(init=False)
+    """The history as it may be shown: the one given, after any scanner's rewrite."""
+    record: ThreadRecord = field(init=False)
+    view: View = field(init=False)
+    """The request as it now stands."""
+    opened: View = field(init=False)
+    """As it stood before any scanner's decisions."""
+    telemetry_before: ContextTelemetry = field(init=False)
+    previous: Request | None = None
+    """The conversation's last request, if this process sent it."""
+    first_missed: int | None = None
+    """Without a stored record, the first round whose decisions this process has yet to work out."""
+    summarised: Fold | None = None
+    """The last fold that the summariser was offered."""
+
+    @classmethod
+    def of(
+        cls,
+        engine: Engine,
+        messages: Sequence[BaseMessage],
+        config: RunnableConfig,
+        tools: Iterable[Any] | None,
+        provider: Provider,
+        state: Mapping[str, Any] | None = None,
+    ) -> ModelCall:
+        budget = Budget(provider, read_tools(tools, engine.counter), engine.counter, engine.config)
+        return cls(engine, list(messages), config, budget, state)
+
+    @property
+    def thread(self) -> str | None:
+        return thread_of(self.config)
+
+    @property
+    def limits(self) -> Limits:
+        return self.budget.limits(self.record, self.log, summarizing=self.engine.summarizer is not None)
+
+    def stored(self, key: str) -> Mapping[str, Any] | None:
+        """This engine's part of one of the state's keys."""
+        part: Mapping[str, Any] | None = ((self.state or {}).get(key) or {}).get(self.engine.name)
+        return part
+
+    def request(self, view: View | None = None) -> Request:
+        """What a scanner is given."""
+        return Request(view or self.view, self.budget.tools, self.budget.window, self.config, self.previous)
+
+    def publish(self, reports: Sequence[Report] = ()) -> Routine[None]:
+        reports, self.reports = [*self.reports, *reports], []
+        yield from self.engine.reporter.publish(reports, self.config)
+
+    def note_request(self) -> None:
+        """Enters the view in the thread's record, as the request that is being sent."""
+        view, budget, record = self.view, self.budget, self.record
+        record.decisions, record.rewriters = view.decisions, record.rewriters | self.engine.rewriters
+        record.page_tokens = budget.page_tokens(record.calibration, self.log, self.engine.page_scale)
+        record.last = SentRequest(
+            chain=self.log.chain,
+            history_messages=len(self.messages),
+            history_tokens=self.log.tokens,
+            entries=len(view.entries),
+            tokens=view.tokens + budget.overhead,
+            fingerprint=fingerprint_of(view.entries, budget.tools),
+            sent_at=time(),
+            window=budget.window,
+            fixed=budget.fixed(self.log),
+            recall=budget.can_recall,
+        )

@@ -1,0 +1,83 @@
+"""Running the scanners.
+
+A scanner is shown the view. But once one has rewritten messages, as a redactor does, it is shown the whole
+history instead, and what it returns is the history from then on. So nothing that it removes can come back
+through a marker, a record or a look-up, and the thread's decisions are about the text that it let through.
+"""
+
+from __future__ import annotations
+
+from ..effects import Routine
+from ..errors import ContextBlocked
+from ..history.decisions import NO_DECISIONS
+from ..history.log import Log
+from ..history.origins import traced
+from ..history.reader import reading_log
+from ..history.view import View, whole_view
+from ..scanning.scanner import Scanner, Verdict
+from ..scanning.state import PROGRESS
+from .accounting import count_compaction
+from .call import ModelCall
+from .reading import open_view
+from .reports import repair_report
+
+
+def check(call: ModelCall) -> Routine[None]:
+    while not (yield from _run_scanners(call)):
+        call.reports.clear()
+    if report := repair_report(call.given, call.record.last.history_messages, sent=call.repairs_are_sent):
+        call.reports.insert(0, report)
+
+
+def open_rewritten(call: ModelCall) -> Routine[dict[int, Scanner]]:
+    """Runs the known rewriters and opens the view on their result. Returns the other scanners, by place."""
+    due = {place: each for place, each in enumerate(call.engine.scanners) if _is_due(each, call.given)}
+    rewriters = call.engine.rewriters.union((call.stored(PROGRESS) or {}).get("rewriters", ()))
+    # The user's own scanners keep their order. Ours only report or decide, and can wait for the view.
+    last = max(rewriters, default=-1)
+    early = [place for place in due if place in rewriters or (place < last and due[place].is_custom)]
+    log = call.given
+    for place in early:
+        view = whole_view(log)
+        verdict = yield from _judge(call, due.pop(place), view)
+        log = (yield from _rewritten(call, verdict, view, place)) or log
+    open_view(call, log)
+    return due
+
+
+def _run_scanners(call: ModelCall) -> Routine[bool]:
+    """False if one turned out to be a rewriter only after it was shown a compacted view."""
+    for place, scanner in (yield from open_rewritten(call)).items():
+        verdict = yield from _judge(call, scanner, call.view)
+        if verdict.view:
+            if verdict.report.event.event_type == "compaction":
+                count_compaction(call, call.view, verdict.view)
+            call.view = verdict.view
+        elif rewritten := (yield from _rewritten(call, verdict, call.view, place)):
+            if call.view.decisions != NO_DECISIONS:
+                return False
+            open_view(call, rewritten)
+    return True
+
+
+def _is_due(scanner: Scanner, log: Log) -> bool:
+    return scanner.timing == "pre" and (len(log.rounds) + 1) % scanner.every_n_steps == 0
+
+
+def _judge(call: ModelCall, scanner: Scanner, view: View) -> Routine[Verdict]:
+    verdict = yield from scanner.judge(call.request(view))
+    call.reports.append(verdict.report)
+    if verdict.blocks:
+        raise ContextBlocked(scanner.message, scanner.get_name())
+    return verdict
+
+
+def _rewritten(call: ModelCall, verdict: Verdict, view: View, place: int) -> Routine[Log | None]:
+    """The log of the messages that the scanner returned, if it did."""
+    if (messages := verdict.result["rewritten_messages"]) is None:
+        return None
+    if not messages:
+        raise ValueError(f"scanners[{place}] rewrote the request into no messages at all")
+    call.engine.rewriters |= {place}
+    owner = (call.engine.name, call.thread, place)
+    return (yield from reading_log(traced(messages, view.entries), call.engine.counter, owner))

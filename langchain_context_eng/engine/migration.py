@@ -1,0 +1,60 @@
+"""Reading a thread's record from a graph's state, in any format that has been released."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..history.decisions import FORMAT, NO_DECISIONS, Decisions, check_version
+from ..history.log import Log
+from .record import ThreadRecord
+
+Data = Mapping[str, Any]
+
+_LAST_REQUEST_IN_FORMAT_1 = (
+    *("chain", "history_tokens", "entries", "tokens", "fingerprint"),
+    *("window", "fixed", "recall", "usage_counted"),
+)
+
+
+def stored_record(figures: Data) -> ThreadRecord:
+    """Without its decisions."""
+    check_version(figures)
+    return ThreadRecord.from_data(figures if figures["version"] == FORMAT else _figures_from_1(figures))
+
+
+def stored_decisions(data: Data | None, log: Log) -> Decisions:
+    if not data:
+        return NO_DECISIONS
+    check_version(data)
+    return Decisions.from_data(data if data["version"] == FORMAT else _decisions_from_1(data, log))
+
+
+def _figures_from_1(data: Data) -> Data:
+    last = {name: data[name] for name in _LAST_REQUEST_IN_FORMAT_1}
+    return {**data, "last": {**last, "history_messages": data["history_entries"]}}
+
+
+def _decisions_from_1(data: Data, log: Log) -> Data:
+    """Its handles were shorter. Those in the text of a record stay, since they still read back."""
+
+    def renamed(handle: str) -> str:
+        entry = log.find(handle.replace(".", "x"))
+        return entry.handle if entry else handle
+
+    cuts = {
+        renamed(handle): [kind, keep, renamed(detail) if kind == "repeat" else detail]
+        for handle, (kind, keep, detail) in data["cuts"].items()
+    }
+    fold = data["fold"] and {**data["fold"], "kept": list(map(renamed, data["fold"]["kept"]))}
+    notes = {renamed(handle): note for handle, note in data["notes"].items()}
+    breaks = [handle for handle, note in notes.items() if note.startswith("[Earlier context was compacted.")]
+    return {
+        **data,
+        "cuts": cuts,
+        "fold": fold,
+        "notes": {handle: note for handle, note in notes.items() if handle not in breaks},
+        "turn_breaks": breaks,
+        "unsigned": list(map(renamed, data["unsigned"])),
+        "round": data["turn"],
+    }

@@ -1,0 +1,70 @@
+"""From the messages given to a log, and from a log and the thread's record to a view."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from copy import copy
+
+from ..effects import Routine
+from ..history.log import Log
+from ..history.reader import borrowing_log
+from ..history.view import View
+from ..scanning.state import DECISIONS, PROGRESS
+from .call import ModelCall
+from .migration import stored_decisions, stored_record
+from .record import ThreadRecord
+
+_MUCH_MORE_ROOM = 1.1
+
+
+def read(call: ModelCall) -> Routine[None]:
+    if not call.messages:
+        raise ValueError("messages is empty, and a model needs at least one")
+    owner = (call.engine.name, call.thread)
+    call.given, call.give_back = yield from borrowing_log(call.messages, call.engine.counter, owner)
+
+
+def open_view(call: ModelCall, log: Log) -> None:
+    """Makes `log` the call's history, and applies the decisions that still hold for it."""
+    chains = (log.chain, log.rounds[-1].chain if log.rounds else None)
+    recent = (call.engine.last_requests.get(conversation_of(call, chain)) for chain in chains)
+    call.log, call.previous = log, next(filter(None, recent), None)
+    earlier = call.previous.view if call.previous else None
+    call.record = _stored(call, earlier) or _remembered(call)
+    decisions = call.record.decisions.valid_for(log)
+    if (decisions.cuts or decisions.fold or decisions.notes) and _is_outdated(call):
+        decisions = decisions.relaxed(log)
+    call.view = call.opened = View(log, decisions, earlier)
+    call.summarised, call.telemetry_before = decisions.fold, copy(call.record.telemetry)
+
+
+def conversation_of(call: ModelCall, chain: str | None) -> Hashable:
+    """Without a thread, a conversation is known by its history."""
+    return chain if call.thread is None else (call.thread,)
+
+
+def _stored(call: ModelCall, earlier: View | None) -> ThreadRecord | None:
+    if not (figures := call.stored(PROGRESS)):
+        return None
+    record, data = stored_record(figures), call.stored(DECISIONS)
+    # The same object lets the view build on the last one.
+    unchanged = earlier and earlier.decisions.data == data
+    record.decisions = earlier.decisions if earlier and unchanged else stored_decisions(data, call.log)
+    return record
+
+
+def _remembered(call: ModelCall) -> ThreadRecord:
+    """For a chain, a new thread, or a graph without a checkpointer whose caller keeps the history."""
+    found = call.engine.records.latest(call.thread, call.log)
+    call.first_missed = found.next_round if found else 0
+    return found.value.copy() if found else ThreadRecord()
+
+
+def _is_outdated(call: ModelCall) -> bool:
+    """Whether there is now much more room, or the history was changed in any way but by adding to it."""
+    last, log, window = call.record.last, call.log, call.budget.window
+    if window and last.window:
+        room, room_then = window - call.budget.fixed(log), last.window - last.fixed
+        if room > _MUCH_MORE_ROOM * room_then:
+            return True
+    return last.chain not in (None, log.chain) and not log.has_passed(last.chain)

@@ -1,0 +1,86 @@
+"""All that must outlive a model call, and the form in which a graph stores it.
+
+The names of these fields are a stored format. To change one, raise `FORMAT`, add a step to `migration.py`,
+and add a sample to `tests/stored`.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from operator import attrgetter
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from ..history.decisions import FORMAT, NO_DECISIONS, Decisions
+from ..history.entry import Entry
+from ..history.log import Log
+from ..memory.recall import PAGE_TOKENS
+from ..tokens.calibration import Calibration
+from ..tokens.tools import ToolSet
+from .telemetry import ContextTelemetry
+
+
+@dataclass(frozen=True)
+class SentRequest:
+    chain: str | None = None
+    """Of the history that it was made from. None before the first request."""
+    history_messages: int = 0
+    history_tokens: int = 0
+    entries: int = 0
+    tokens: int = 0
+    """As estimated, with the tool schemas."""
+    fingerprint: str = ""
+    """Of what was sent. Empty where the request was only worked out afterwards."""
+    sent_at: float | None = None
+    window: int | None = None
+    fixed: int = 0
+    """The tokens of the system prompt and the tool schemas."""
+    recall: bool = False
+    usage_counted: bool = False
+    """Whether telemetry already has the reply."""
+
+    def was_answered_in(self, log: Log) -> bool:
+        """Whether the log's latest reply answers this request."""
+        return bool(log.rounds) and log.rounds[-1].chain == self.chain
+
+
+@dataclass
+class Figures:
+    """The part of the record that changes on every call."""
+
+    last: SentRequest = field(default_factory=SentRequest)
+    calibration: Calibration = field(default_factory=Calibration)
+    page_tokens: int = PAGE_TOKENS
+    """The most that a tool of ours should return at once."""
+    rewriters: frozenset[int] = frozenset()
+    """The places, among the scanners, of those that have rewritten messages."""
+    telemetry: ContextTelemetry = field(default_factory=ContextTelemetry)
+
+
+@dataclass
+class ThreadRecord(Figures):
+    """A graph stores it under two keys, so that a checkpoint repeats the decisions only when they change."""
+
+    decisions: Decisions = NO_DECISIONS
+
+    @property
+    def figures_data(self) -> dict[str, Any]:
+        return {"version": FORMAT, **_FIGURES.dump_python(self, mode="json")}
+
+    @classmethod
+    def from_data(cls, figures: Mapping[str, Any], decisions: Decisions = NO_DECISIONS) -> ThreadRecord:
+        return cls(**vars(_FIGURES.validate_python(figures)), decisions=decisions)
+
+    def copy(self) -> ThreadRecord:
+        return replace(self, telemetry=replace(self.telemetry))
+
+
+_FIGURES = TypeAdapter(Figures)
+
+
+def fingerprint_of(entries: Sequence[Entry], tools: ToolSet) -> str:
+    keys = tools.key + "".join(map(attrgetter("key"), entries))
+    return hashlib.blake2b(keys.encode(), digest_size=8).hexdigest()
