@@ -5,14 +5,17 @@ from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, Tool
 
 from langchain_context_eng import CacheBreakDetector, ContextEventCollector, ContextPipeline
 
+from .promises import Driver
 from .support import (
     TASK,
     Scripted,
     ask,
     build_agent,
     call,
+    each_entry,
     history,
     job,
+    prose,
     read_file,
     thread,
     tokens,
@@ -116,3 +119,60 @@ def test_compacting_on_demand_is_no_break():
     ask(agent, TASK)
     middleware.compact(agent, thread())
     assert not breaks(agent, ({"messages": ["Go on."]}, thread()))
+
+
+def rag_requests(shape):
+    """Each turn goes out with its passages, and enters the history without them."""
+    past = [SystemMessage("You answer.")]
+    for n in range(5):
+        question, passages = HumanMessage(f"Question {n}?"), prose(1_500, n)
+        yield [*past, *shape(passages, question)]
+        past += [question, AIMessage(f"Answer {n}.")]
+
+
+@each_entry
+@pytest.mark.parametrize(
+    "shape",
+    [
+        lambda passages, question: [HumanMessage(f"{passages}\n{question.text}")],
+        lambda passages, question: [HumanMessage(passages), question],
+        lambda passages, question: [SystemMessage(passages), question],
+        lambda passages, question: [question, HumanMessage(passages)],
+    ],
+)
+def test_passages_for_the_newest_turn_are_no_break(entry, shape):
+    driver = Driver(entry, model_limit=100_000)
+    for request in rag_requests(shape):
+        assert "CacheBreakDetector" not in [
+            each.check_name for each in driver.send(request).events.violations
+        ]
+
+
+def test_passages_ahead_of_the_history_are_a_break():
+    requests = [[each[0], each[-1], *each[1:-1]] for each in rag_requests(lambda p, q: [q, HumanMessage(p)])]
+    found = breaks(CacheBreakDetector(), *((each, thread()) for each in requests))
+    assert [finding["code"] for finding in found] == ["CE204"] * 3
+
+
+def test_a_turn_may_lose_its_passages_once_it_is_over_but_not_change_between_its_steps():
+    steps, asked = history(4)[1:], HumanMessage(f"It is 09:00. {TASK}")
+    next_turn = [HumanMessage(TASK), *steps, AIMessage("Done."), HumanMessage("Thanks.")]
+    assert CacheBreakDetector().compare([asked, *steps], next_turn)["passed"]
+    next_step = [HumanMessage(f"It is 09:01. {TASK}"), *history(5)[1:]]
+    assert not CacheBreakDetector().compare([asked, *steps], next_step)["passed"]
+
+
+@pytest.mark.parametrize("make", [CacheBreakDetector, lambda: ContextPipeline(100_000)])
+@pytest.mark.parametrize("same_task", [False, True])
+def test_sub_agents_that_share_a_thread_are_not_compared(make, same_task):
+    def request(agent, steps):
+        opening = [SystemMessage("Research."), HumanMessage(TASK)]
+        messages = opening if same_task else [SystemMessage(f"Be {agent}."), HumanMessage(f"Task {agent}.")]
+        for n in range(steps):
+            name = f"{agent}{n}"
+            messages += [call("read_file", name), ToolMessage(prose(900, n), tool_call_id=name)]
+        return messages, thread()
+
+    in_turn = [request(agent, steps) for agent in "ab" for steps in range(3)]
+    at_once = [request(agent, steps) for steps in range(3) for agent in "ab"]
+    assert breaks(make(), *in_turn) == breaks(make(), *at_once) == []

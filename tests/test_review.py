@@ -75,6 +75,7 @@ def test_every_code_is_documented():
 @needs_shared
 def test_recorded_runs_draw_few_findings_and_no_false_warnings():
     tools = load_tools(SHARED / "transcripts" / "github-mcp-tools.json")
+    assert sum(len(review_context(*load_run(path)).findings) for path in RUNS) < len(RUNS)
     for path in RUNS:
         messages, own_tools = load_run(path)
         findings = review_context(messages, own_tools or tools, 1_000_000).findings

@@ -15,6 +15,7 @@ from langchain_context_eng import (
     ToolDescriptionLinter,
     compact_context,
     recall_context,
+    review_context,
     static_validators,
 )
 
@@ -31,6 +32,8 @@ from .support import (
     thread,
     tokens,
 )
+
+UUID = "550e8400-e29b-41d4-a716-446655440000"
 
 
 def codes(result):
@@ -266,3 +269,107 @@ def test_a_sound_job_with_compactions_warns_once_of_its_one_fault(entry, caplog)
 def test_bad_options_are_named(kind, argument, value):
     with pytest.raises((TypeError, ValueError), match=argument):
         kind(**{argument: value})
+
+
+@pytest.mark.parametrize(
+    ("prompt", "value", "severity"),
+    [
+        ("Today is {}.", "January 4, 2027", "info"),
+        ("Today's date is {}.", "Monday, 4th of Jan 2027", "info"),
+        ("Today’s date: {}", "4 January 2027", "info"),
+        ("Current date: {}", "2027-01-04", "info"),
+        ("<current_date>{}</current_date>", "01/04/2027", "info"),
+        ("**Date:** {}", "04.01.2027", "info"),
+        ("The current date and time is {}.", "Jan 4, 2027 at 9:05 AM", "warning"),
+        ("It is {}.", "09:05", "warning"),
+        ("Generated {}", "Mon Jan 4 09:05:11 2027", "warning"),
+    ],
+)
+def test_the_present_moment_is_found_however_it_is_written(prompt, value, severity):
+    (finding,) = review_context([SystemMessage(f"You are a clerk. {prompt.format(value)}")]).findings
+    assert (finding.code, finding.metadata["matched_text"], finding.severity) == ("CE201", value, severity)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The policy is in force from January 4, 2027, and the shop opens at 09:00.",
+        "Write dates like this: today is 4 January 2027.",
+        "Your knowledge ends in June 2024. Release date: 2024-08-06.",
+        f"Look pages up in the Notion database {UUID}.",
+        f"Greet the user. Our tenant id is {UUID}, and the API is v2.3.1.",
+    ],
+)
+def test_fixed_dates_and_ids_draw_no_finding_by_default(text):
+    messages = [SystemMessage(f"You are a clerk. {text}")]
+    assert review_context(messages).findings == []
+    assert "warning" not in [
+        f.severity for f in KVCacheStabilityAuditor().scan_messages(messages)["findings"]
+    ]
+
+
+@pytest.mark.parametrize("label", ["", "ID: ", "trace_id=", "The current user is ", "runId: "])
+def test_an_id_of_something_short_lived_is_a_warning(label):
+    (finding,) = review_context([SystemMessage(f"You are a clerk. {label}{UUID}")]).findings
+    assert (finding.code, finding.severity) == ("CE201", "warning")
+
+
+def by_default(messages, tools=None, limit=200_000):
+    return [finding.code for finding in review_context(messages, tools, limit).findings]
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "Never delete the logs.",
+        "IMPORTANT: you must always answer in French.",
+        "When you write SQL, do not use SELECT *.",
+        "All prices must be in euros.",
+        f"{prose(200)}. From now on, please always cite a source.",
+    ],
+)
+def test_a_lasting_rule_in_the_middle_is_one_finding_by_default(rule):
+    assert by_default(around(HumanMessage(rule))) == ["CE103"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Do not commit yet.",
+        "DO NOT respond to these messages.",
+        "This plan must fit on a page.",
+        "The tests do not pass.",
+        f"{prose(200)}. Error: each block must have an id.",
+        "\n".join(f"Never touch table {n}." for n in range(12)),
+    ],
+)
+def test_passing_orders_and_pasted_text_fail_only_a_detector_that_is_not_selective(text):
+    messages = around(HumanMessage(text))
+    assert by_default(messages) == []
+    assert not MiddleContentDetector().scan_messages(messages)["passed"]
+
+
+def test_a_system_prompt_is_faulted_for_its_middle_only_if_it_is_long():
+    def prompt(half):
+        return [SystemMessage(f"You are a clerk. {prose(half)}. Never guess. {prose(half, 1)}")]
+
+    assert by_default([*prompt(600), HumanMessage(prose(3_000))]) == []
+    assert by_default(prompt(2_500)) == ["CE103", "CE402"]
+
+
+def test_talk_is_bloat_by_default_only_in_a_crowded_window():
+    messages = [HumanMessage(prose(3_000)), AIMessage(prose(3_000, 1))]
+    assert (by_default(messages), by_default(messages, limit=10_000)) == ([], ["CE102"])
+
+
+def test_only_a_terse_tool_is_asked_by_default_what_it_returns():
+    full = schema("move_order", "Moves a pending order to another address, once the customer has agreed.")
+    assert by_default([], [full]) == []
+    assert by_default([], [full, schema("book_trip", "Book a trip.")]) == ["CE302"]
+
+
+def test_reused_ids_are_one_finding():
+    steps = [each for _ in range(4) for each in (call("a", "1"), ToolMessage("ok", tool_call_id="1"))]
+    (finding,) = review_context([HumanMessage(TASK), *steps]).findings
+    assert finding.code == "CE004"
+    assert finding.message.endswith("(and 2 more like it)")

@@ -14,7 +14,7 @@ from ..history.reader import reading_log
 from ..history.view import whole_view
 from ..messages.inputs import as_messages
 from ..models import ModelLike
-from ..scanning.reporting import logger
+from ..scanning.reporting import log_failure
 from ..scanning.request import Request
 from ..scanning.result import Finding, ScanResult
 from ..scanning.scanner import Scanner
@@ -37,6 +37,8 @@ _SEMANTIC = (PoisoningDetector, DistractionScorer, ContradictionDetector, Compre
 
 @dataclass
 class ContextReport:
+    """What `review_context` found. Jupyter displays it as Markdown."""
+
     findings: list[Finding] = field(default_factory=list)
     """The gravest first."""
     budget: BudgetBreakdown | None = None
@@ -45,16 +47,20 @@ class ContextReport:
 
     @property
     def has_critical(self) -> bool:
+        """Whether a finding is `critical`."""
         return any(finding.severity == "critical" for finding in self.findings)
 
     @property
     def has_warnings(self) -> bool:
+        """Whether a finding is a `warning`."""
         return any(finding.severity == "warning" for finding in self.findings)
 
     def render_markdown(self) -> str:
+        """Conversation text goes in code spans, so that it cannot act as markup."""
         return as_markdown(self.findings, self.budget)
 
     def to_dict(self) -> dict[str, Any]:
+        """The findings and the budget, ready for JSON."""
         findings = [finding.to_dict() for finding in self.findings]
         return {"findings": findings, "budget": self.budget and asdict(self.budget)}
 
@@ -104,20 +110,20 @@ def _review(
     request = Request(whole_view(log), read_tools(tools, counter), model_limit, ensure_config())
     report = ContextReport(budget=request.breakdown())
     for scanner in (ProviderRejectionDetector(), *request_validators()):
-        _add(report, scanner, (yield from scanner.judge(request, alone=True)).result)
+        _add(report, scanner, request, (yield from scanner.judge(request, alone=True)).result)
     verdicts = yield from together([each.judge(request, alone=True) for each in semantic], request.config)
     for scanner, verdict in zip(semantic, verdicts, strict=True):
-        _add(report, scanner, verdict.result)
+        _add(report, scanner, request, verdict.result)
     report.findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
     return report
 
 
-def _add(report: ContextReport, scanner: Scanner, result: ScanResult) -> None:
+def _add(report: ContextReport, scanner: Scanner, request: Request, result: ScanResult) -> None:
     name = scanner.get_name()
     report.results[name] = result
     # Copies, since the validators remember theirs.
     report.findings += [replace(finding, metadata={**finding.metadata}) for finding in result["findings"]]
     if error := result["error"]:
-        logger.warning("%s failed: %r", name, error)
+        log_failure(name, error, request.view)
         failure = found("CE901", "warning", f"{name} failed: {error:.300}", name, error=error)
         report.findings.append(replace(failure, scanner_name=name))

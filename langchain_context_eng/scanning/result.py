@@ -15,6 +15,8 @@ Severity = Literal["info", "warning", "critical"]
 
 @dataclass(slots=True)
 class Finding:
+    """One fault: what it is, where it is, and what to do about it."""
+
     scanner_name: str
     severity: Severity
     message: str
@@ -28,14 +30,18 @@ class Finding:
     tool_name: str | None = None
     culprit: str = ""
     """The text or thing at fault. With the code and the place, it tells a new finding from a standing one."""
+    unquoted: str = ""
+    """What is logged in place of a message that quotes the conversation."""
 
     @property
     def place(self) -> str:
+        """Such as `messages[2] (tool)`, `tool search` or `request`."""
         if self.tool_name is not None:
             return f"tool {self.tool_name}"
         return "request" if self.index is None else f"messages[{self.index}] ({self.role})"
 
     def to_dict(self) -> dict[str, Any]:
+        """Its fields, ready for JSON."""
         return {name: getattr(self, name) for name in self.__slots__}
 
 

@@ -66,9 +66,10 @@ def report_of(
     changed = view and replace(view.decisions, notes=request.view.decisions.notes) != request.view.decisions
     if changed or (rewritten is not None and not view and scanner.timing == "pre"):
         after = view.tokens if view else _tokens(rewritten or [], request.view)
-        return compaction_report(
+        report = compaction_report(
             name, before, after + request.tools.tokens, milliseconds, result["metadata"], error, scanner.tier
         )
+        return report._replace(checked=request.view)
     tier, timing = scanner.tier, scanner.timing
     event = ContextCheckEvent(
         "check_result",
@@ -91,7 +92,7 @@ def report_of(
     elif error or "warning" in severities or not findings:
         event.event_type = "warning"
     if passed or error:
-        return Report(event, None, findings)
+        return Report(event, None, findings, request.view)
     findings = findings or [Finding(name, "warning", scanner.message if blocks else f"{name} fired.")]
     violation = ContextCheckViolation(
         name,

@@ -12,9 +12,13 @@ from ..history.entry import Entry
 from ..scanning.result import Finding, Severity
 
 _MOST_OF_A_CODE = 5
+# Their messages hold only figures, ids and the names of tools. Any other is logged by its title.
+_QUOTE_NOTHING = ("CE0", "CE101", "CE102", "CE302", "CE303", "CE304", "CE6")
 
 
 class Rule(NamedTuple):
+    """What a finding's code means, which scanner gives it, and its usual fix."""
+
     code: str
     title: str
     scanner: str
@@ -92,6 +96,8 @@ def found(
     """`at` is a message or a tool's name. `culprit` must not vary while the same fault stands."""
     rule = FINDING_CODES[code]
     finding = Finding(rule.scanner, severity, message, rule.fix, data, code, culprit=culprit)
+    if not code.startswith(_QUOTE_NOTHING):
+        finding.unquoted = rule.title.lower()
     if isinstance(at, str):
         finding.tool_name = at
     elif at is not None and at.index >= 0:

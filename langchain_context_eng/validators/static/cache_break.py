@@ -17,10 +17,11 @@ from ...scanning.verdicts import completed
 from ...tokens.counter import CounterLike
 from ..catalogue import found
 from ..validator import Validator
-from .differences import first_difference
+from .differences import first_difference, shares_a_turn
 
 _SMALLEST_CACHE = 1_024  # providers cache no shorter prefix
 _REPLIES_BACK = 4
+_REMEMBERED = 20 * MEGABYTE  # some twenty requests of 100,000 tokens
 
 
 class CacheBreakDetector(Validator):
@@ -28,7 +29,7 @@ class CacheBreakDetector(Validator):
 
     def __init__(self, on_error: OnError = "ignore", *, counter: CounterLike | None = None) -> None:
         super().__init__(on_error, counter=counter)
-        self._seen: Memo[Hashable, Request] = Memo(20 * MEGABYTE)
+        self._seen: Memo[Hashable, Request] = Memo(_REMEMBERED)
         """For when no engine supplies the last request."""
 
     def compare(
@@ -46,6 +47,8 @@ class CacheBreakDetector(Validator):
     def scan(self, request: Request) -> ScanResult:
         thread = thread_of(request.config)
         previous = request.previous or self._swap(request, thread)
+        if previous and not shares_a_turn(previous.view, request.view):
+            previous = None  # sub-agents take their parent's thread id, each for a conversation of its own
         return _compared(previous, request, same_owner=thread is not None)
 
     def _swap(self, request: Request, thread: str | None) -> Request | None:
@@ -74,6 +77,7 @@ def _compared(previous: Request | None, request: Request, *, same_owner: bool) -
     if not same_owner:
         before = ""  # two callers' conversations may end alike, and neither may read the other's
     message = f"{change} since the last request, which forfeits {forfeited:,} cached tokens"
+    unquoted = message
     if before or after:
         sides = (f"was {before!r}" if before else "", f"now {after!r}" if after else "")
         message += f"; at character {offset:,}: {', '.join(filter(None, sides))}"
@@ -82,6 +86,7 @@ def _compared(previous: Request | None, request: Request, *, same_owner: bool) -
     if isinstance(at, str) and not same_owner and at not in request.tools.names:
         at = None
     finding = found(code, severity, message, change, at, **details)
+    finding.unquoted = unquoted
     metadata = {"compared": True, "index": finding.index, "tool_name": finding.tool_name, **details}
     score = forfeited / max(1, previous.tokens)
     return {"passed": False, "score": score, "metadata": metadata, "findings": [finding]}

@@ -16,11 +16,11 @@ def request_validators() -> list[Scanner]:
     """The six that need only the one request."""
     return [
         TokenBudgetAuditor(),
-        MiddleContentDetector(),
-        HistoryBloatDetector(),
-        KVCacheStabilityAuditor(),
-        ToolDescriptionLinter(),
-        SystemPromptStructureAuditor(),
+        MiddleContentDetector(selective=True),
+        HistoryBloatDetector(selective=True),
+        KVCacheStabilityAuditor(selective=True),
+        ToolDescriptionLinter(selective=True),
+        SystemPromptStructureAuditor(selective=True),
     ]
 
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from itertools import zip_longest
+from itertools import takewhile, zip_longest
 from typing import NamedTuple
 
 from ...history.entry import Entry
+from ...history.view import View
 from ...messages.calls import call_id_of
 from ...messages.content import as_json
 from ...scanning.request import Request
@@ -27,22 +28,22 @@ class Difference(NamedTuple):
 
 
 def first_difference(earlier: Request, later: Request) -> Difference | None:
-    """None if one request extends the other."""
+    """None if one request extends the other, or differs only where no cache could have served it."""
     if earlier.tools.key != later.tools.key:
         return _in_tools(earlier, later)
     old, new = earlier.view.entries, later.view.entries
     if old == new[: len(old)]:  # the very same objects, as on most steps
         return None
     place = next((n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a.key != b.key), None)
-    if place is None:
+    if place is None or _is_expected(old, new, place):
         return None
     was, now = old[place], new[place]
     change = "the message was edited"
     if "system" in (was.role, now.role):
         change = "the system prompt changed"
-    elif _has(old[place + 1 :], now) and not _follows_alike(old, new, place):
+    elif _any_in([now], old[place + 1 :]) and not _follows_alike(old, new, place):
         change = "messages before this one were removed"
-    elif _has(new[place + 1 :], was) and not _follows_alike(old, new, place):
+    elif _any_in([was], new[place + 1 :]) and not _follows_alike(old, new, place):
         change = "the message was inserted"
     code = "CE203" if "system" in (was.role, now.role) else "CE204"
     texts = (was.text, now.text) if was.text != now.text else (_beside_text(was), _beside_text(now))
@@ -50,8 +51,39 @@ def first_difference(earlier: Request, later: Request) -> Difference | None:
     return Difference(code, at, change, *_parting(*texts), sum(entry.tokens for entry in old[place:]))
 
 
-def _has(entries: list[Entry], wanted: Entry) -> bool:
-    return any(entry.key == wanted.key for entry in entries)
+def shares_a_turn(earlier: View, later: View) -> bool:
+    """Whether two requests can be of one conversation."""
+    old, new = earlier.entries, later.entries
+    if not old or (len(old) <= len(new) and old[-1].key == new[len(old) - 1].key):
+        return True
+    return _any_in([entry for entry in old if entry.kind not in ("system", "record")], new)
+
+
+def _is_expected(old: list[Entry], new: list[Entry], place: int) -> bool:
+    was, now = old[place], new[place]
+    if was.role == "system" and (now.role == "system" or place == 0):
+        return False
+    if was.role == "tool":
+        return not _any_in(old[place:], new[place:]) and call_id_of(was.message) != call_id_of(now.message)
+    # A fork, or another conversation that opens alike, sends nothing again that was cached.
+    return _was_for_one_turn(old[place:], new[place:]) or not _any_in(old[place:], new[place:])
+
+
+def _was_for_one_turn(old: list[Entry], new: list[Entry]) -> bool:
+    """Retrieved passages and reminders go with the newest turn, and the history keeps it without them."""
+    asked = list(takewhile(lambda entry: entry.role in ("user", "system"), old))
+    answer = old[len(asked) :]
+    if not answer:
+        return True
+    if not asked or any(entry.role == "user" for entry in answer):
+        return False
+    # Changed between the steps of one turn, it would forfeit that turn's work every time.
+    resumed = next((n for n, entry in enumerate(new) if entry.key == answer[-1].key), len(new))
+    return any(entry.role == "user" for entry in new[resumed:])
+
+
+def _any_in(entries: list[Entry], others: list[Entry]) -> bool:
+    return not {entry.key for entry in entries}.isdisjoint(entry.key for entry in others)
 
 
 def _follows_alike(old: list[Entry], new: list[Entry], place: int) -> bool:

@@ -37,9 +37,13 @@ class ProviderRejectionDetector(Validator):
         # An engine has repaired and reported what its last request held.
         reported = len(request.previous.view.log.messages) if request.previous else 0
         faults = log.faults_after(reported)
+        findings = [finding_for(fault, log, self.get_name()) for fault in faults]
+        # A server that reuses ids does so throughout, and one change mends them all.
+        reused = bounded((finding for finding in findings if finding.code == "CE004"), 1)
+        others = bounded(finding for finding in findings if finding.code != "CE004")
         return {
             "passed": not faults,
             "score": float(bool(faults)),
             "metadata": {"faults": [fault._asdict() for fault in faults]},
-            "findings": bounded(finding_for(fault, log, self.get_name()) for fault in faults),
+            "findings": sorted(reused + others, key=lambda finding: finding.index or 0),
         }

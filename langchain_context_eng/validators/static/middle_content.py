@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -18,19 +17,15 @@ from ...scanning.result import Finding, ScanResult
 from ...scanning.scanner import OnError
 from ...tokens.counter import CounterLike
 from ..catalogue import found
-from ..validator import Validator
-from .wording import CRITICAL_WORDS, Phrase, code_blocks, lowered, sentence_at
+from ..validator import RuleOfThumb
+from .directives import asks, sets_a_rule
+from .wording import CRITICAL_WORDS, Phrase, code_blocks, lowered, sentence_at, sentence_span
 
 _EDGE = 0.1
 _MOST_FINDINGS, _MOST_LISTED = 3, 10
 _HITS_PER_MESSAGE = 40  # of each pattern, spread over its length
-# "I never got it" and "it must have failed" tell what happened. They ask for nothing.
-_TOLD_BEFORE = re.compile(r"(?:\bi|\bthey|['’]ve|\bha[sd]|\bhave|\bwas|\bwere|\bit|\bnot|n['’]t) \Z")
-_TOLD_AFTER = re.compile(
-    r"must(?:['’]ve| have (?:been|\w+ed)\b)|(?:never|always) (?:mind|\w+(?:[^e]ed|[^su]s))\b|\w+-\w"
-)
-# Line numbers, comments and diffs: a file or a log that was pasted into a user turn.
-_PASTED_LINE = re.compile(r"\n(?:[ \t]{0,12}(?:\d+[:→\t|]|//|/\*|[>|])|[+-]\t|\+ {2})[^\n]*\Z")
+_MOST_RULES = 5  # a message with more is a document, and they cannot all move to an edge
+_OPENING = 1_500  # tokens; a system prompt no longer than this is the start of a request, however short
 
 
 @dataclass
@@ -58,13 +53,16 @@ _UNREAD = _Reading([], 0, [], [])
 
 
 @lru_cache(maxsize=64)
-def _slots(patterns: tuple[str, ...]) -> tuple[Slot[_Reading], Slot[list[tuple[int, str]]]]:
-    """One on the log and one on each entry, which detectors with the same patterns share."""
+def _slots(patterns: tuple[str, ...], selective: bool) -> tuple[Slot[_Reading], Slot[list[tuple[int, str]]]]:
+    """One on the log and one on each entry, which detectors with the same settings share."""
     return Slot(), Slot()
 
 
-class MiddleContentDetector(Validator):
-    """Fails if the system's or the user's instructions lie between 10% and 90% of the way through."""
+class MiddleContentDetector(RuleOfThumb):
+    """Fails if the system's or the user's instructions lie between 10% and 90% of the way through.
+
+    `selective` counts only lasting rules that stand alone: not a policy's many, nor an order for one turn.
+    """
 
     def __init__(
         self,
@@ -73,14 +71,15 @@ class MiddleContentDetector(Validator):
         on_error: OnError = "ignore",
         *,
         counter: CounterLike | None = None,
+        selective: bool = False,
     ) -> None:
         """Patterns are literal words or phrases, matched in any case."""
-        super().__init__(on_error, counter=counter)
+        super().__init__(on_error, counter=counter, selective=selective)
         given = CRITICAL_WORDS if critical_patterns is None else critical_patterns
         self.critical_patterns = list(options.strings("critical_patterns", given))
         self.min_total_tokens = options.whole_number("min_total_tokens", min_total_tokens, least=0)
         self._phrases = list(map(Phrase, dict.fromkeys(self.critical_patterns)))
-        self._reading, self._offsets = _slots(tuple(self.critical_patterns))
+        self._reading, self._offsets = _slots(tuple(self.critical_patterns), selective)
 
     def scan(self, request: Request) -> ScanResult:
         total = request.view.tokens
@@ -111,32 +110,37 @@ class MiddleContentDetector(Validator):
         for entry in view.entries[len(read) :]:
             if entry.kind == "user" or entry.kind == "system":
                 if (offsets := self._offsets.get(entry)) is None:
-                    offsets = self._offsets.put(entry, sorted(self._instructions(entry)))
+                    offsets = self._offsets.put(entry, self._instructions(entry))
                 if offsets and hits is given:
                     hits, positions = hits.copy(), positions.copy()
                 for offset, pattern in offsets:
-                    hits.append(_Hit(entry, offset, pattern))
-                    positions.append(tokens + entry.tokens * offset / len(entry.text))
+                    position = tokens + entry.tokens * offset / len(entry.text)
+                    if not (self.selective and entry.kind == "system" and position < _OPENING):
+                        hits.append(_Hit(entry, offset, pattern))
+                        positions.append(position)
             tokens += entry.tokens
         return self._reading.put(view.log, _Reading(view.entries, tokens, hits, positions))
 
-    def _instructions(self, entry: Entry) -> Iterator[tuple[int, str]]:
-        text, fences = lowered(entry.text), None
+    def _instructions(self, entry: Entry) -> list[tuple[int, str]]:
+        """The offset and the pattern of each, in order."""
+        text = lowered(entry.text)
+        matches = sorted(self._matches(text, by_user=entry.kind == "user"))
+        if not self.selective:
+            return matches
+        if entry.kind == "user":
+            matches = [match for match in matches if sets_a_rule(text, match[0])]
+        by_sentence = {sentence_span(text, match[0])[0]: match for match in matches}
+        return [*by_sentence.values()] if len(by_sentence) <= _MOST_RULES else []
+
+    def _matches(self, text: str, *, by_user: bool) -> Iterator[tuple[int, str]]:
+        fences = None
         stride = 1 + len(text) // _HITS_PER_MESSAGE
         for phrase in self._phrases:
             offset = phrase.find(text)
             while offset >= 0:
                 fences = list(code_blocks(text)) if fences is None else fences
-                if bisect_left(fences, offset) % 2 == 0 and (entry.kind == "system" or _asks(text, offset)):
+                if bisect_left(fences, offset) % 2 == 0 and (not by_user or asks(text, offset)):
                     yield offset, phrase.text
                     offset = phrase.find(text, offset + stride)
                 else:
                     offset = phrase.find(text, offset + 1 + stride // 25)
-
-
-def _asks(text: str, offset: int) -> bool:
-    return not (
-        _TOLD_AFTER.match(text, offset, offset + 40)
-        or (not text.startswith("must", offset) and _TOLD_BEFORE.search(text, max(0, offset - 6), offset))
-        or _PASTED_LINE.search(text, max(0, offset - 200), offset)
-    )

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from ...history.entry import Entry
 from ...history.quoting import brief
 from ...scanning.request import Request
 from ...scanning.result import Finding, ScanResult
 from ..catalogue import found
-from ..validator import Validator, once_in_place, own_copy
+from ..validator import RuleOfThumb, once_in_place, own_copy
 from .wording import CRITICAL_PHRASES, lowered, sentence_at
 
 _OPENING = 200
 _LEAST_EDGE = 100  # a tenth of a short prompt would not hold one sentence
+_LONG_PROMPT = 2_000  # tokens; a shorter one has no middle to lose a rule in
 _CHECKS, _MOST_PARAGRAPHS = 3, 500
 _IDENTITY = re.compile(
     r"\b(?:you are|you['’]re|your (?:role|job|task|name|purpose)|act(?:ing)? as|you (?:will )?(?:act|serve)"
@@ -23,19 +25,21 @@ _IDENTITY = re.compile(
 _DETAILS = ("```", "http://", "https://")
 
 
-class SystemPromptStructureAuditor(Validator):
-    """Advises on the first system message: its identity statement, its edges and its altitude."""
+class SystemPromptStructureAuditor(RuleOfThumb):
+    """Advises on the first system message: its identity statement, its edges and its altitude.
+
+    `selective` minds the edges only of a long prompt that has a constraint at neither.
+    """
 
     def scan(self, request: Request) -> ScanResult:
         for entry in request.view.log.system:
             if entry.kind == "system":
-                return own_copy(_audit(entry), "issues")
+                return own_copy(_AUDITS[self.selective](entry), "issues")
         return {"passed": True, "score": 0.0, "metadata": {"issues": []}}
 
 
-@once_in_place
-def _audit(entry: Entry) -> ScanResult:
-    faults = dict(_faults(entry))
+def _audit(entry: Entry, selective: bool) -> ScanResult:
+    faults = dict(_faults(entry, selective))
     return {
         "passed": not faults,
         "score": len(faults) / _CHECKS,
@@ -44,7 +48,10 @@ def _audit(entry: Entry) -> ScanResult:
     }
 
 
-def _faults(entry: Entry) -> Iterator[tuple[str, Finding]]:
+_AUDITS = {selective: once_in_place(partial(_audit, selective=selective)) for selective in (False, True)}
+
+
+def _faults(entry: Entry, selective: bool) -> Iterator[tuple[str, Finding]]:
     """Each as the metadata words it, and as a finding."""
     text = lowered(entry.text)
     opening = text[:_OPENING]
@@ -57,7 +64,8 @@ def _faults(entry: Entry) -> Iterator[tuple[str, Finding]]:
         return
     edge = max(len(text) // 10, _LEAST_EDGE)
     bare = {"start": first >= edge, "end": _constraint_in(text.rstrip()[-edge:]) < 0}
-    if missing := " and ".join(name for name, is_bare in bare.items() if is_bare):
+    missing = " and ".join(name for name, is_bare in bare.items() if is_bare)
+    if (all(bare.values()) and entry.tokens >= _LONG_PROMPT) if selective else missing:
         example = sentence_at(entry.text, first)
         message = f"the system prompt has constraints, such as {example!r}, but none at its {missing}"
         issue = f"Critical constraints not edge-anchored (missing at {missing} of prompt)"

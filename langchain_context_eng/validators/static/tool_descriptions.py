@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from ...derived import derived
@@ -11,9 +12,10 @@ from ...scanning.request import Request
 from ...scanning.result import Finding, ScanResult
 from ...tokens.tools import ToolSet
 from ..catalogue import bounded, found
-from ..validator import Validator, own_copy
+from ..validator import RuleOfThumb, own_copy
 
 _SHORT_DESCRIPTION, _MOST_PARAMETERS = 10, 8
+_FEW_WORDS = 40  # characters, which say little more than the tool's name does
 # "Get the user's orders" says what comes back as well as "Returns" does.
 _SAYS_RESULT = re.compile(
     r"\A\W{0,8}(?:get|list|read|fetch|retrieve)s? "
@@ -24,22 +26,24 @@ _VERBS = frozenset({"add", "create", "delete", "get", "list", "read", "search", 
 _NAME_ISSUE = "Name does not follow verb_noun convention"
 
 
-class ToolDescriptionLinter(Validator):
-    """Scores the share of tools that are poorly defined. Names are judged in the metadata only."""
+class ToolDescriptionLinter(RuleOfThumb):
+    """Scores the share of tools that are poorly defined. Names are judged in the metadata only.
+
+    `selective` asks what a tool returns only if its description is a few words.
+    """
 
     def scan(self, request: Request) -> ScanResult:
-        return own_copy(_lint(request.tools), "tool_findings")
+        return own_copy(_LINTS[self.selective](request.tools), "tool_findings")
 
 
-@derived
-def _lint(tools: ToolSet) -> ScanResult:
+def _lint(tools: ToolSet, selective: bool) -> ScanResult:
     listed, faulty = [], 0
     findings: list[Finding] = []
     names: set[str] = set()
     for name, schema in zip(tools.names, tools.schemas, strict=True):
         if "function" not in schema:
             continue  # built into the provider, which describes it
-        faults = dict(_faults(name, schema["function"], repeated=name in names))
+        faults = dict(_faults(name, schema["function"], repeated=name in names, selective=selective))
         names.add(name)
         findings += faults.values()
         faulty += bool(faults)
@@ -54,16 +58,22 @@ def _lint(tools: ToolSet) -> ScanResult:
     }
 
 
-def _faults(name: str, function: dict[str, Any], *, repeated: bool) -> Iterator[tuple[str, Finding]]:
+_LINTS = {selective: derived(partial(_lint, selective=selective)) for selective in (False, True)}
+
+
+def _faults(
+    name: str, function: dict[str, Any], *, repeated: bool, selective: bool
+) -> Iterator[tuple[str, Finding]]:
     """Each as the metadata words it, and as a finding."""
     description = str(function.get("description") or "").strip()
     # Other scripts say more in fewer characters, and in words that are not looked for here.
     size = len(description.encode("utf-8", "replace"))
+    wants_result = size < 1.5 * len(description) and (not selective or size <= _FEW_WORDS)
     if size <= _SHORT_DESCRIPTION:
         message = f"its whole description is {description!r}" if description else "it has no description"
         finding = found("CE301", "info" if description else "warning", message, description, name)
         yield "Missing or too short description", finding
-    elif size < 1.5 * len(description) and not _SAYS_RESULT.search(description.lower()):
+    elif wants_result and not _SAYS_RESULT.search(description.lower()):
         finding = found("CE302", "info", "its description does not say what it returns", "description", name)
         yield "Description does not mention what the tool returns", finding
     parameters = function.get("parameters")

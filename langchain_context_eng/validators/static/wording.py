@@ -43,11 +43,15 @@ CRITICAL_PHRASES = tuple(map(Phrase, CRITICAL_WORDS))
 
 def sentence_at(text: str, offset: int) -> str:
     """The sentence around the offset, on one line and cut short if it is long."""
+    return brief(text[slice(*sentence_span(text, offset))], _AFTER)
+
+
+def sentence_span(text: str, offset: int) -> tuple[int, int]:
     earliest = max(0, offset - _BEFORE)
     ends = [end.end() for end in _SENTENCE_END.finditer(text, earliest, offset)]
     start = ends[-1] if ends else (earliest and text.find(" ", earliest, offset) + 1) or earliest
     end = _SENTENCE_END.search(text, offset, offset + _AFTER)
-    return brief(text[start : end.end() if end else offset + _AFTER], _AFTER)
+    return start, end.end() if end else offset + _AFTER
 
 
 def code_blocks(text: str) -> Iterator[int]:
