@@ -363,7 +363,9 @@ def test_talk_is_bloat_by_default_only_in_a_crowded_window():
 
 
 def test_only_a_terse_tool_is_asked_by_default_what_it_returns():
-    full = schema("move_order", "Moves a pending order to another address, once the customer has agreed.")
+    full = schema(
+        "move_order", "Moves a pending order to another address, once the customer has agreed to the new one."
+    )
     assert by_default([], [full]) == []
     assert by_default([], [full, schema("book_trip", "Book a trip.")]) == ["CE302"]
 

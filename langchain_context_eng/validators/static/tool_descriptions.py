@@ -15,7 +15,7 @@ from ..catalogue import bounded, found
 from ..validator import RuleOfThumb, own_copy
 
 _SHORT_DESCRIPTION, _MOST_PARAMETERS = 10, 8
-_FEW_WORDS = 40  # characters, which say little more than the tool's name does
+_ONE_LINE = 80  # characters, which say little more than the name does
 # "Get the user's orders" says what comes back as well as "Returns" does.
 _SAYS_RESULT = re.compile(
     r"\A\W{0,8}(?:get|list|read|fetch|retrieve)s? "
@@ -29,7 +29,7 @@ _NAME_ISSUE = "Name does not follow verb_noun convention"
 class ToolDescriptionLinter(RuleOfThumb):
     """Scores the share of tools that are poorly defined. Names are judged in the metadata only.
 
-    `selective` asks what a tool returns only if its description is a few words.
+    `selective` asks what a tool returns only if its description is one line.
     """
 
     def scan(self, request: Request) -> ScanResult:
@@ -68,7 +68,7 @@ def _faults(
     description = str(function.get("description") or "").strip()
     # Other scripts say more in fewer characters, and in words that are not looked for here.
     size = len(description.encode("utf-8", "replace"))
-    wants_result = size < 1.5 * len(description) and (not selective or size <= _FEW_WORDS)
+    wants_result = size < 1.5 * len(description) and (not selective or size <= _ONE_LINE)
     if size <= _SHORT_DESCRIPTION:
         message = f"its whole description is {description!r}" if description else "it has no description"
         finding = found("CE301", "info" if description else "warning", message, description, name)
