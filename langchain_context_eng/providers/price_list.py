@@ -5,7 +5,10 @@ from __future__ import annotations
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from genai_prices.types import PriceCalculation
 
 _MODELS_REMEMBERED = 256
 
@@ -21,6 +24,11 @@ class Listed:
 
 @lru_cache(_MODELS_REMEMBERED)
 def listed(name: str, seller: str | None, url: str | None) -> Listed | None:
+    calculation = calculated(name, seller, url)
+    return _ratios(calculation.model_price) if calculation else None
+
+
+def calculated(name: str, seller: str | None, url: str | None, **tokens: int) -> PriceCalculation | None:
     """The host at `url` sets the price where it is known. Any other may be a gateway to `seller`."""
     if not name or not seller:
         return None
@@ -28,9 +36,9 @@ def listed(name: str, seller: str | None, url: str | None) -> Listed | None:
 
     if url:
         with suppress(LookupError):
-            return _ratios(calc_price(Usage(), name, provider_api_url=url).model_price)
+            return calc_price(Usage(**tokens), name, provider_api_url=url)
     with suppress(LookupError):
-        return _ratios(calc_price(Usage(), name, provider_id=seller).model_price)
+        return calc_price(Usage(**tokens), name, provider_id=seller)
     return None
 
 

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 from langchain_core.messages import AIMessage, BaseMessage
 from langsmith import tracing_context
 
-from ..compaction.config import ContextConfig
+from ..compaction.config import ContextConfig, ContextStrategy
 from ..history.pages import RECALL_TOOL
 from ..integrations.standalone import ContextPipeline
 from ..memory.recall import recall_context
 from ..messages.calls import calls_of
+from ..models import ModelLike
 from ..scanning.events import ContextCheckEvent, ContextEventCollector
 from ..tokens.counter import TokenCounter
 from ..tokens.tools import read_tools
@@ -35,23 +36,26 @@ class Sender:
         budget: int | None = None,
         *,
         recall: bool = True,
+        model: ModelLike | None = None,
+        strategy: ContextStrategy = ContextStrategy.PROGRESSIVE,
     ) -> None:
+        """`model` is only read, for its prices and the length of its replies."""
         self._history = list(map(_without_usage, conversation.messages))
         self.tools: list[Any] = list(conversation.tools)
         # Many logs hold an agent's calls and not its schemas.
         is_agent = self.tools or any(map(calls_of, self._history))
         if recall and is_agent and RECALL_TOOL not in read_tools(self.tools, counter).names:
             self.tools += read_tools([recall_context], counter).schemas
-        config = ContextConfig(optimal_budget=budget)
+        config = ContextConfig(optimal_budget=budget, strategy=strategy)
         self._pipeline = ContextPipeline(
-            model_limit, tools=self.tools, scanners=[], counter=counter, config=config
+            model_limit, model=model, tools=self.tools, scanners=[], counter=counter, config=config
         )
 
-    def request(self, length: int | None = None) -> Sent:
-        """The request that follows the conversation's first messages, or all of them."""
+    def request(self, length: int | None = None, then: Sequence[BaseMessage] = ()) -> Sent:
+        """The request that follows the conversation's first messages, or all of them, and `then`."""
         events = ContextEventCollector()
         with tracing_context(enabled=False):
-            messages = self._pipeline.invoke(self._history[:length], {"callbacks": [events]})
+            messages = self._pipeline.invoke([*self._history[:length], *then], {"callbacks": [events]})
         return Sent(messages, events.compactions)
 
 
