@@ -89,8 +89,9 @@ def test_a_check_that_rewrites_compacts_and_does_not_block():
 
 
 @pytest.mark.parametrize("function", [lambda messages: 1 / 0, lambda messages, output: None])
-def test_a_broken_check_warns_or_raises(function, caplog):
-    agent, _ = build_agent("middleware", Scripted(), scanners=[context_check(function)], model_limit=9_000)
+def test_a_broken_check_is_ignored_or_raises_when_asked(function, caplog):
+    ignored = context_check(on_error="ignore")(function)
+    agent, _ = build_agent("middleware", Scripted(), scanners=[ignored], model_limit=9_000)
     assert ask(agent, TASK)[-1].text == "Done." and "failed" in caplog.text
     agent, _ = build_agent("middleware", Scripted(), scanners=[context_check(on_error="raise")(function)])
     with pytest.raises((ZeroDivisionError, TypeError)):

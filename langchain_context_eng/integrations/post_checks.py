@@ -90,12 +90,11 @@ class ReplyChecks:
         try:
             # Or a model that the check calls would be watched, and set off the check again.
             with inheriting(request.config):
-                result, report, _, blocks = yield from scanner.judge(request, alone=not sees_output)
+                result, report, *_ = yield from scanner.judge(request, alone=not sees_output)
         except Exception as error:
             raise ReplyStopped(error) from error
         # A rewrite cannot mend a reply that has been made, so it does not excuse one.
-        failed = not result["passed"] and not result["error"]
-        return report, blocks or (failed and scanner.outcome == "active")
+        return report, scanner.objects_to(result)
 
     def _conclude(self, reports: Sequence[Report], blocker: Scanner | None) -> Routine[None]:
         yield from self._publish(reports)

@@ -20,9 +20,7 @@ class Blueprint(Scanner):
 
 class _DuckTyped(Scanner):
     def __init__(self, other: Any) -> None:
-        super().__init__(
-            getattr(other, "on_error", "ignore"), name=getattr(other, "name", type(other).__name__)
-        )
+        super().__init__(getattr(other, "on_error", None), name=getattr(other, "name", type(other).__name__))
         self._other = other
         vars(self).update((name, getattr(other, name)) for name in _SETTINGS if hasattr(other, name))
 

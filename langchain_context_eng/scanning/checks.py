@@ -81,7 +81,7 @@ class ContextCheck(Blueprint):
         vars(scanner).update(self._settings, name=self.name)
         scanner.timing = "post" if "post" in (self.timing, made.timing) else "pre"
         scanner.tier = "semantic" if "semantic" in (self.tier, made.tier) else "static"
-        scanner.on_error = "raise" if "raise" in (self.on_error, made.on_error) else "ignore"
+        scanner.on_error = "raise" if made.on_error == "raise" else self.on_error or made.on_error
         return scanner
 
     def judge(self, request: Request, *, alone: bool = False) -> Routine[Verdict]:
@@ -125,7 +125,7 @@ def context_check(
     timing: Timing | None = None,
     outcome: Outcome = "active",
     threshold: float = 0.5,
-    on_error: OnError = "ignore",
+    on_error: OnError = None,
     message: str = Scanner.message,
     every: int = 0,
     tier: Tier = "static",
@@ -138,7 +138,7 @@ def context_check(
     timing: Timing | None = None,
     outcome: Outcome = "active",
     threshold: float = 0.5,
-    on_error: OnError = "ignore",
+    on_error: OnError = None,
     message: str = Scanner.message,
     every: int = 0,
     tier: Tier = "static",
@@ -148,6 +148,17 @@ def context_check(
 
     `(messages)` is a pre check, `(messages, output)` a post check, and `()` returns a scanner. A check fires
     by returning True, a score of at least `threshold`, or a `ScanResult` that has not passed.
+
+    Args:
+        timing: `"pre"` or `"post"`, where the signature does not say. A factory is `"pre"` unless told.
+        outcome: An `"active"` check blocks or rewrites. A `"passive"` one only reports.
+        threshold: The score at which a check that returns a number fires.
+        on_error: For a check that raises or returns anything else. By default that is logged, and an active
+            check blocks. `"ignore"` lets the text through, and `"raise"` ends the run.
+        message: The answer when it blocks.
+        every: For a post check: also run every N tokens while the reply streams.
+        tier: A label on events. In async runs, a sync `"semantic"` check runs in a thread.
+        trigger: Stored on the scanner for your own use.
     """
     options.one_of("timing", timing or "pre", ("pre", "post"))
     if not isinstance(message, str) or not message.strip():
@@ -155,7 +166,7 @@ def context_check(
     settings = {
         "outcome": options.one_of("outcome", outcome, ("active", "passive")),
         "threshold": options.number("threshold", threshold),
-        "on_error": options.one_of("on_error", on_error, ("ignore", "raise")),
+        "on_error": options.one_of("on_error", on_error, (None, "ignore", "raise")),
         "message": message,
         "every": options.whole_number("every", every, least=0),
         "tier": options.one_of("tier", tier, ("static", "semantic")),

@@ -32,7 +32,7 @@ from .verdicts import completed, report_of
 if TYPE_CHECKING:
     from .node import ViewNode
 
-OnError = Literal["ignore", "raise"]
+OnError: TypeAlias = Literal["ignore", "raise"] | None
 Scanned: TypeAlias = ScanResult | Compacted
 
 
@@ -47,7 +47,9 @@ class Verdict(NamedTuple):
 class Scanner(RoutineRunnable[list[BaseMessage]]):
     """A check or a compactor. For one of your own, override `scan_messages`, or use `@context_check`."""
 
-    on_error: OnError = "ignore"
+    on_error: OnError = None
+    """What follows when the scanner itself fails. By default the failure is logged, and an active check
+    blocks. `"ignore"` lets the text through even then, and `"raise"` ends the run."""
     timing: Timing = "pre"
     tier: Tier = "static"
     outcome: Literal["active", "passive"] | None = None
@@ -63,13 +65,14 @@ class Scanner(RoutineRunnable[list[BaseMessage]]):
 
     def __init__(
         self,
-        on_error: OnError = "ignore",
+        on_error: OnError = None,
         *,
         model_limit: int | None = None,
         counter: CounterLike | None = None,
         name: str | None = None,
     ) -> None:
-        self.on_error = options.one_of("on_error", on_error, ("ignore", "raise"))
+        if on_error is not None:
+            self.on_error = options.one_of("on_error", on_error, ("ignore", "raise"))
         self.model_limit = options.optional_whole_number("model_limit", model_limit)
         self.counter = None if counter is None else as_counter(counter)
         if name:
@@ -143,9 +146,14 @@ class Scanner(RoutineRunnable[list[BaseMessage]]):
                 raise
             result, view = completed({"passed": False, "error": f"{type(error).__name__}: {error}"}), None
         rewrote = view is not None or result["rewritten_messages"] is not None
-        blocks = self.outcome == "active" and not (result["passed"] or result["error"] or rewrote)
+        blocks = self.objects_to(result) and not rewrote
         report = report_of(self, result, request, view, blocks, 1000 * (perf_counter() - started))
         return Verdict(result, report, None if alone else view, blocks)
+
+    def objects_to(self, result: ScanResult) -> bool:
+        """Whether this is a blocking check that fired, or that could not be made."""
+        fails = self.on_error != "ignore" if result["error"] else not result["passed"]
+        return fails and self.outcome == "active"
 
     def _dispatch(self, request: Request, alone: bool) -> Any:
         kind = type(self)

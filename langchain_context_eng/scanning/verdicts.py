@@ -91,7 +91,7 @@ def report_of(
         event.event_type = "critical"
     elif error or "warning" in severities or not findings:
         event.event_type = "warning"
-    if passed or error:
+    if (passed or error) and not blocks:
         return Report(event, None, findings, request.view)
     findings = findings or [Finding(name, "warning", scanner.message if blocks else f"{name} fired.")]
     violation = ContextCheckViolation(

@@ -59,7 +59,7 @@ class GuardedCall:
         except ContextBlocked as blocked:
             return (yield from self._target.refusal(blocked, after_run=False))
         try:
-            with self._without_ambient_callbacks():
+            with self._ambient_config():
                 output = yield invoking(self._agent, self._target.input, config, **self._options)
             yield from self._check(output)
         except ReplyStopped as stopped:
@@ -80,7 +80,7 @@ class GuardedCall:
             call, acall = (partial(start, self._target.input, config, **self._options) for start in starts)
             self._stream = yield Effect(call, acall)
         try:
-            with self._without_ambient_callbacks():
+            with self._ambient_config():
                 chunk = yield Effect(partial(next, self._stream, _END), partial(anext, self._stream, _END))
             self._done = chunk is _END
             if not self._post:
@@ -95,10 +95,14 @@ class GuardedCall:
         if close := getattr(self._stream, "aclose", getattr(self._stream, "close", None)):
             yield Effect(close)
 
-    def _without_ambient_callbacks(self) -> AbstractContextManager[None]:
-        """A graph merges them with those that it is given, through a set, and the watcher's place is lost."""
-        is_watched_graph = self._post and isinstance(self._target, GraphTarget)
-        return inheriting({**self._checked.config, "callbacks": None}) if is_watched_graph else nullcontext()
+    def _ambient_config(self) -> AbstractContextManager[None]:
+        """A graph merges the ambient config with the one that it is given.
+
+        Callbacks go through a set, where the watcher loses its place, and the recursion limit is LangChain's.
+        """
+        if not isinstance(self._target, GraphTarget):
+            return nullcontext()
+        return inheriting({**self._checked.config, "callbacks": None})
 
     def _begin(self) -> Routine[RunnableConfig]:
         """Runs the pre checks, and returns the config for the agent."""

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Iterable, Iterator
 from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableGenerator, RunnableLambda
+from langchain_core.runnables.config import var_child_runnable_config
 
 from ...compaction.config import ContextConfig, ContextStrategy
 from ...effects import arun, run
@@ -20,6 +21,7 @@ from ...scanning.scanner import Scanner
 from ...tokens.counter import CounterLike
 from ...tokens.tools import read_tools
 from .call import GuardedCall
+from .graphs import graph_in
 
 
 class GuardrailMiddleware(Runnable[Any, Any]):
@@ -71,18 +73,25 @@ class GuardrailMiddleware(Runnable[Any, Any]):
         return self.agent.OutputType
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        return self._whole.invoke(input, config, options=kwargs)
+        return self._whole.invoke(input, config, options=kwargs, limit=self._step_limit(config))
 
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        return await self._whole.ainvoke(input, config, options=kwargs)
+        return await self._whole.ainvoke(input, config, options=kwargs, limit=self._step_limit(config))
 
     def stream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Iterator[Any]:
-        return self._streamed.stream(input, config, options=kwargs)
+        return self._streamed.stream(input, config, options=kwargs, limit=self._step_limit(config))
 
     def astream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> AsyncIterator[Any]:
-        return self._streamed.astream(input, config, options=kwargs)
+        return self._streamed.astream(input, config, options=kwargs, limit=self._step_limit(config))
 
-    def _call(self, input: Any, config: RunnableConfig, options: dict[str, Any]) -> GuardedCall:
+    def _step_limit(self, given: RunnableConfig | None) -> int | None:
+        """The recursion limit that the agent would have by itself. LangChain fills in 25 for a wrapper."""
+        graph = graph_in(self.agent)
+        configs = (given, graph.config if graph else None, var_child_runnable_config.get())
+        return next(filter(None, (config.get("recursion_limit") for config in configs if config)), None)
+
+    def _call(self, input: Any, config: Any, options: dict[str, Any], limit: int | None) -> GuardedCall:
+        config = {**config, "recursion_limit": limit}
         call = ModelCall.of(self._engine, (), config, self._tools, Provider(window=self._engine.model_limit))
         return GuardedCall(self.agent, call, self._post, input, options)
 

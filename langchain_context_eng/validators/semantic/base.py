@@ -20,7 +20,7 @@ class SemanticValidator(Validator):
     def __init__(
         self,
         model: ModelLike = DEFAULT_JUDGE,
-        on_error: OnError = "ignore",
+        on_error: OnError = None,
         *,
         every_n_steps: int = 1,
         judge_limit: int | None = None,

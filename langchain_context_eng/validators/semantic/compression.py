@@ -76,7 +76,7 @@ class CompressionQualityAuditor(SemanticValidator):
         self,
         model: ModelLike = DEFAULT_JUDGE,
         probes: Iterable[str] | None = None,
-        on_error: OnError = "ignore",
+        on_error: OnError = None,
         *,
         original: Any = None,
         every_n_steps: int = 1,

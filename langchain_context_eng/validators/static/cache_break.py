@@ -27,7 +27,7 @@ _REMEMBERED = 20 * MEGABYTE  # some twenty requests of 100,000 tokens
 class CacheBreakDetector(Validator):
     """Names the tool or message that broke the prompt cache, its first differing text, and the cost."""
 
-    def __init__(self, on_error: OnError = "ignore", *, counter: CounterLike | None = None) -> None:
+    def __init__(self, on_error: OnError = None, *, counter: CounterLike | None = None) -> None:
         super().__init__(on_error, counter=counter)
         self._seen: Memo[Hashable, Request] = Memo(_REMEMBERED)
         """For when no engine supplies the last request."""

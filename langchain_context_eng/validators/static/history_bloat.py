@@ -23,7 +23,7 @@ class HistoryBloatDetector(RuleOfThumb):
     def __init__(
         self,
         max_history_pct: float = 0.6,
-        on_error: OnError = "ignore",
+        on_error: OnError = None,
         *,
         counter: CounterLike | None = None,
         selective: bool = False,

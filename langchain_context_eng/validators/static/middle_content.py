@@ -68,7 +68,7 @@ class MiddleContentDetector(RuleOfThumb):
         self,
         critical_patterns: Iterable[str] | None = None,
         min_total_tokens: int = 4000,
-        on_error: OnError = "ignore",
+        on_error: OnError = None,
         *,
         counter: CounterLike | None = None,
         selective: bool = False,

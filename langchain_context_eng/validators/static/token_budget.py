@@ -22,7 +22,7 @@ class TokenBudgetAuditor(Validator):
         warn_pct: float = 0.7,
         compact_pct: float = 0.8,
         critical_pct: float = 0.9,
-        on_error: OnError = "ignore",
+        on_error: OnError = None,
         *,
         counter: CounterLike | None = None,
     ) -> None:
