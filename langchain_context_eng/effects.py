@@ -10,6 +10,7 @@ import asyncio
 import contextvars
 import inspect
 import threading
+import time
 from collections.abc import Awaitable, Callable, Generator
 from concurrent.futures import Future, wait
 from functools import partial
@@ -28,10 +29,12 @@ class Effect(NamedTuple):
 Routine: TypeAlias = Generator[Effect, Any, T]
 
 
-def invoking(runnable: Any, *args: Any, timeout: float | None = None, **kwargs: Any) -> Effect:
-    return Effect(
-        partial(runnable.invoke, *args, **kwargs), partial(runnable.ainvoke, *args, **kwargs), timeout
-    )
+def invoking(runnable: Any, *args: Any, **kwargs: Any) -> Effect:
+    return Effect(partial(runnable.invoke, *args, **kwargs), partial(runnable.ainvoke, *args, **kwargs))
+
+
+def sleeping(seconds: float) -> Effect:
+    return Effect(partial(time.sleep, seconds), partial(asyncio.sleep, seconds))
 
 
 def blocking(call: Callable[[], Any]) -> Effect:
@@ -60,6 +63,7 @@ async def arun(steps: Routine[T]) -> T:
 def in_background(call: Callable[[], T]) -> Future[T]:
     """Runs in a daemon thread: unlike a pool's worker, one that hangs cannot keep the process alive."""
     future: Future[T] = Future()
+    future.set_running_or_notify_cancel()  # so that a waiter who gives up does not cancel it
 
     def work() -> None:
         try:

@@ -144,7 +144,7 @@ def talk(turns, words=120):
 
 
 def rate_limited(messages):
-    raise ConnectionError("429")
+    raise ConnectionError("429: try again in 1ms")
 
 
 BAD = {

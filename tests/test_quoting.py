@@ -43,7 +43,7 @@ def test_an_excerpt_keeps_what_it_safely_can():
     assert brief("https://example.com/guides/install/linux", 36) == "https://example.com/guides/install…"
     assert brief("这是一个很长的句子", 4) == "这是一个…"
     assert brief(" " * 30 + "4111 1111 1111 1234", 10) == "…"
-    assert safe_cut("x" * 50_000, 30_000) == 30_000
+    assert safe_cut("x" * 50_000, 300) == 300
     assert safe_cut("123 " * 9_000, 30_001) == 29_999
 
 

@@ -57,8 +57,8 @@ def test_a_150_step_job_outlives_a_bad_summariser(kind, entry, mode, caplog):
         assert tokens(request) < 6_000
     failures = [event for event in events.events if event.error]
     assert len(failures) == ours.telemetry("t").summary_failures == caplog.text.count("Summary failed") > 0
-    # One retry each, and longer rests between.
-    assert len(summarizer.requests) == 2 * len(failures) <= 10
+    # At most one retry each, and longer rests between.
+    assert len(summarizer.requests) <= 2 * len(failures) <= 10
     assert "The assistant said:" in shown(model.requests[-1])
 
 

@@ -42,7 +42,7 @@ class ContextConfig:
     """Small talk is trimmed, where factual history is summarised."""
     summary_sections: tuple[str, ...] = SECTIONS
     summary_timeout: float = 60.0
-    """Seconds to wait for each call to the summariser."""
+    """Seconds that one summary may take in all, with its parts, retries and waits."""
     background_summaries: bool = False
     """Prepare summaries ahead of time, so that no step waits for one."""
     on_error: Literal["ignore", "raise"] = "ignore"

@@ -27,7 +27,6 @@ _BREAK = regex.compile(
     """,
     regex.VERBOSE,
 )
-_SPACE = regex.compile(r"\s")
 
 
 def fenced(tag: str, text: str, attributes: str = "") -> str:
@@ -48,16 +47,24 @@ def safe_cut(text: str, position: int, *, forward: bool = False) -> int:
     """The nearest place at or before `position` that is inside no word, number or run of digit groups.
 
     Half of a card number or a key no longer matches the pattern of a redactor that runs after us. Use
-    `forward` for the start of an excerpt, so that it too shrinks. The result can be either end of the text,
-    so a caller that must make progress needs a fallback.
+    `forward` for the start of an excerpt, so that it too shrinks. A run too long to be a secret is cut at a
+    space, or else where asked. The result can be either end of the text, so a
+    caller that must make progress needs a fallback.
     """
     position = max(0, min(position, len(text)))
-    step = 1 if forward else -1
-    places = range(position, position + step * _LONGEST_UNIT, step)
-    for place in places:
-        if place in (0, len(text)) or _BREAK.match(text, place):
-            return place
-    return next((place for place in places if _SPACE.match(text, place)), position)
+    before, after = _first_break(text, position, -1), _first_break(text, position, 1)
+    if after - before <= _LONGEST_UNIT:
+        return after if forward else before
+    space = text.find(" ", position, after) if forward else text.rfind(" ", before, position + 1)
+    return position if space < 0 else space
+
+
+def _first_break(text: str, place: int, step: int) -> int:
+    """Or a place just out of reach."""
+    end = place + step * (_LONGEST_UNIT + 1)
+    while place not in (0, len(text), end) and not _BREAK.match(text, place):
+        place += step
+    return place
 
 
 @cache

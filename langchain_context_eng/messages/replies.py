@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,9 +10,14 @@ from langchain_core.messages import BaseMessage
 
 from .content import text_of
 
-_CUT_OFF = frozenset({"length", "max_tokens", "max_output_tokens", "incomplete"})
-_REFUSED = frozenset({"refusal", "content_filter", "safety"})
-_ENDINGS = ("normalized_finish_reason", "finish_reason", "stop_reason", "done_reason", "status")
+_ENDINGS = (
+    *("normalized_finish_reason", "finish_reason", "native_finish_reason", "finishReason"),
+    *("stop_reason", "stopReason", "done_reason", "completionReason", "status"),
+)
+_CUT_OFF = re.compile(r"length|max_\w*tokens|limit|exceeded|incomplete|cancel|abort|error|failed|pause_turn")
+"""Beside the usual words: Mistral's `model_length`, watsonx's `token_limit`, Claude's `…_window_exceeded`."""
+_REFUSED = re.compile(r"refusal|content_filter|safety|guardrail|recitation|prohibited|blocklist|spii")
+_REASONING = re.compile(r"\A.*</think(?:ing)?>|<think(?:ing)?>.*", re.S)
 
 
 class UnusableReply(ValueError):
@@ -24,13 +30,14 @@ def usage_of(reply: object) -> Mapping[str, Any]:
 
 def answer_in(reply: BaseMessage | str) -> str:
     if isinstance(reply, BaseMessage):
-        endings = {str(reply.response_metadata.get(key)).lower() for key in _ENDINGS}
-        if endings & _CUT_OFF:
+        fields = {**reply.additional_kwargs, **reply.response_metadata}
+        endings = " ".join(str(getattr(fields.get(key), "name", fields.get(key))) for key in _ENDINGS).lower()
+        if _CUT_OFF.search(endings) or fields.get("incomplete_details"):
             raise UnusableReply("it was cut off")
-        if endings & _REFUSED or reply.additional_kwargs.get("refusal"):
+        if _REFUSED.search(endings) or fields.get("refusal"):
             raise UnusableReply("it is a refusal")
         reply = text_of(reply)
     if not isinstance(reply, str):
         raise UnusableReply(f"it is a {type(reply).__name__}, not text")
     # Some local models put their reasoning in the text.
-    return reply.rpartition("</think>")[2].partition("<think>")[0].strip()
+    return _REASONING.sub("", reply).strip()

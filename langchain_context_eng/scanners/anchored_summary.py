@@ -26,7 +26,10 @@ def summary_config(sections: Iterable[str] | None, on_error: OnError, timeout: f
     options.positive("timeout", timeout)
     # Whoever asks for a summary by name wants one of small talk too.
     return ContextConfig(
-        conversation="factual", summary_sections=headings, summary_timeout=timeout, on_error=on_error
+        conversation="factual",
+        summary_sections=headings,
+        summary_timeout=timeout,
+        on_error=on_error or "ignore",
     )
 
 

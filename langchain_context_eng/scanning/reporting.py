@@ -20,6 +20,7 @@ from ..effects import Effect, Routine
 from ..history.view import View
 from ..memo import MEGABYTE, Memo
 from ..printing import printable
+from ..threads import thread_of as thread_of
 from .ambient import inheriting
 from .events import EVENT_NAME, ContextCheckEvent, ContextCheckViolation
 from .result import Finding
@@ -39,12 +40,6 @@ class Report(NamedTuple):
     findings: Sequence[Finding] = ()
     checked: View | None = None
     """What a check that failed was reading, so that an error which quotes it stays out of the log."""
-
-
-def thread_of(config: RunnableConfig) -> str | None:
-    configurable = config.get("configurable") or {}
-    thread = configurable.get("thread_id", configurable.get("session_id"))
-    return None if thread is None else str(thread)
 
 
 def callback_manager(config: RunnableConfig) -> Effect:

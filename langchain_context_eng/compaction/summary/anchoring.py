@@ -39,7 +39,7 @@ def anchor(
     most = longest if ceiling is None else min(longest, excerpts + (ceiling - view.tokens) * 2 // 3)
     outcome = None
     if drafts:
-        outcome = drafts.collect(log, fold.summary.steps if fold.summary else 0, view.settled)
+        outcome = drafts.collect(log, fold.summary.steps if fold.summary else 0, view.settled, config)
     elif fold.rest:
         fold = fold._replace(rest=fold.rest - 1)
     elif recall and not limits.now and (told := _without_a_call(log, fold, most)) is not None:
@@ -74,7 +74,7 @@ def prepare_ahead(
     if not near:
         return
     start = fold.summary.steps if fold.summary else 0
-    begun = drafts.begun(view.log, start, view.settled)
+    begun = drafts.begun(view.log, start, view.settled, config)
     if not all(draft.done() for draft in begun.values()):
         return
     span = view.log.steps[max(begun, default=start) : view.settled]

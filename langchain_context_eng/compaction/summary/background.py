@@ -5,31 +5,37 @@ from __future__ import annotations
 from concurrent.futures import Future
 from functools import partial
 
+from langchain_core.runnables import RunnableConfig
+
 from ...effects import in_background, run
 from ...history.log import Log
-from ...memo import MEGABYTE, Memo
-from .writer import Commission, Outcome, Summarizer
+from ...memo import Memo
+from .writer import SUMMARIES_KEPT, Commission, Outcome, Span, Summarizer, span_of
+
+_BYTES_PER_TOKEN = 8
 
 
 class Drafts:
     def __init__(self, summarizer: Summarizer) -> None:
         self._summarizer = summarizer
-        self._by_chain: Memo[str, Future[Outcome]] = Memo(8 * MEGABYTE)
+        self._begun: Memo[Span, Future[Outcome]] = Memo(SUMMARIES_KEPT)
 
     def begin(self, commission: Commission) -> None:
-        chain = commission.log.steps[commission.steps].chain
-        self._by_chain.put(chain, in_background(partial(self._write, commission)), 8 * commission.most)
+        span = span_of(commission.log, commission.steps, commission.config)
+        self._begun.put(
+            span, in_background(partial(self._write, commission)), _BYTES_PER_TOKEN * commission.most
+        )
 
-    def begun(self, log: Log, start: int, end: int) -> dict[int, Future[Outcome]]:
+    def begun(self, log: Log, start: int, end: int, config: RunnableConfig) -> dict[int, Future[Outcome]]:
         """Those that reach past step `start`, by the step that they reach."""
         found = (
-            (number, self._by_chain.get(log.steps[number].chain)) for number in range(start + 1, end + 1)
+            (number, self._begun.get(span_of(log, number, config))) for number in range(start + 1, end + 1)
         )
         return {number: draft for number, draft in found if draft}
 
-    def collect(self, log: Log, start: int, end: int) -> Outcome | None:
+    def collect(self, log: Log, start: int, end: int, config: RunnableConfig) -> Outcome | None:
         """The furthest of those that are done, with what they all cost. Each cost and error is told once."""
-        done = [draft.result() for draft in self.begun(log, start, end).values() if draft.done()]
+        done = [draft.result() for draft in self.begun(log, start, end, config).values() if draft.done()]
         total = Outcome()
         for outcome in done:
             total.summary, total.error = outcome.summary or total.summary, outcome.error or total.error

@@ -15,11 +15,11 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.utils.json import parse_json_markdown
 from pydantic import BaseModel, Field, ValidationError
 
-from ...effects import Routine, invoking
+from ...effects import Routine
 from ...memo import MEGABYTE, Memo
 from ...messages.content import as_bytes, as_json
 from ...messages.replies import UnusableReply, answer_in
-from ...models import LazyModel, ModelLike, backstage
+from ...models import LazyModel, ModelLike, asking, backstage
 from ...providers.window import reply_limit_of, reply_room, window_of
 from ...together import together
 from ...tokens.too_long import is_overflow, limit_stated_in
@@ -117,7 +117,7 @@ class Judge:
             return None
         try:
             structured = model.with_structured_output(question.shape, include_raw=True)
-            reply = yield invoking(structured, prompt, config, timeout=self._timeout)
+            reply = yield asking(structured, prompt, config, timeout=self._timeout)
         except (NotImplementedError, ValidationError, OutputParserException):
             return None
         except Exception as error:
@@ -134,7 +134,7 @@ class Judge:
             f"Reply with one JSON object that fits this schema: {as_json(question.shape.model_json_schema())}"
         )
         prompt = [SystemMessage(f"{question.instructions}\n{_DATA}\n{form}"), HumanMessage(question.material)]
-        text = answer_in((yield invoking(self._unstreamed, prompt, config, timeout=self._timeout)))
+        text = answer_in((yield asking(self._unstreamed, prompt, config, timeout=self._timeout)))
         try:
             # Not the lenient default parser, which completes JSON that was cut off.
             return question.shape.model_validate(parse_json_markdown(text, parser=json.loads))
