@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Literal
 
@@ -35,7 +35,10 @@ class ContextConfig:
     """The share of `optimal_budget` at which compaction starts."""
     cost_per_million_input: float = 0.0
     """Turns the tokens that telemetry says were saved into money."""
-    prices: Prices = field(default_factory=Prices)
+    prices: Prices | None = None
+    """By default the model's published ones, and those of no cache once the provider's usage shows none."""
+    cache_marks: bool = True
+    """Whether to tell the provider which prefixes to cache, where it needs telling."""
     reply_tokens: int | None = None
     """Room for the reply. By default the model's `max_tokens`, or an eighth of the window up to 8,192."""
     conversation: Literal["auto", "factual", "small_talk"] = "auto"
@@ -58,11 +61,11 @@ class ContextConfig:
         options.positive("summary_timeout", self.summary_timeout)
         sections = options.strings("summary_sections", self.summary_sections, least=1)
         object.__setattr__(self, "summary_sections", sections)
-        for name in ("enable_observation_masking", "background_summaries"):
+        for name in ("enable_observation_masking", "background_summaries", "cache_marks"):
             options.one_of(name, getattr(self, name), (True, False))
         if self.reply_tokens is not None:
             options.whole_number("reply_tokens", self.reply_tokens, least=0)
-        if not isinstance(self.prices, Prices):
+        if not isinstance(self.prices, Prices | None):
             raise TypeError(f"prices must be a Prices, not {self.prices!r}")
 
     @classmethod

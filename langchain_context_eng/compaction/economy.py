@@ -8,6 +8,7 @@ from functools import cache, partial
 from operator import itemgetter
 
 from ..history.view import View
+from ..providers.prices import Prices
 from .config import ContextConfig
 from .folding import fold, is_foldable, safe_cut, step_tokens
 from .masking import mask
@@ -56,7 +57,7 @@ class _Trade:
     """Weighs what a compaction saves on each later step against the cache that it forfeits now."""
 
     def __init__(self, view: View, config: ContextConfig, ceiling: int | None) -> None:
-        self.view, self.prices = view, config.prices
+        self.view, self.prices = view, config.prices or Prices()
         self._size = cache(partial(step_tokens, view))
         self.rewrite = max(0, self.prices.cache_write - self.prices.cache_read)
         self.carry = self.prices.cache_read * (1 + (SCARCITY / max(1, ceiling) if ceiling else 0))

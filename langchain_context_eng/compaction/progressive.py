@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..history.view import View
+from ..providers.prices import Prices
 from .config import ContextConfig, ContextStrategy
 from .folding import fold, is_foldable, lasting_tokens, safe_cut, step_tokens
 from .making_room import make_room, strip_bare
@@ -53,7 +54,7 @@ def _digest_room(room: int, recall: bool) -> int:
 
 def _maskable(view: View, config: ContextConfig) -> list[Candidate]:
     masking = config.strategy == ContextStrategy.PROGRESSIVE and config.enable_observation_masking
-    return candidates(view, config.prices) if masking else []
+    return candidates(view, config.prices or Prices()) if masking else []
 
 
 def _enough(ranked: Sequence[Candidate], tokens: float) -> Sequence[Candidate]:

@@ -9,6 +9,7 @@ from langchain_core.messages import BaseMessage
 from ..compaction.summary.writer import Outcome
 from ..history.pages import RECALL_TOOL
 from ..history.view import View
+from .caching import learn_from
 from .call import ModelCall
 
 
@@ -43,6 +44,7 @@ def count_last_reply(call: ModelCall) -> None:
 
 def count_reply(call: ModelCall, reply: BaseMessage) -> None:
     call.record.telemetry.add_usage(reply)
+    learn_from(call, reply)
     call.record.last = replace(call.record.last, usage_counted=True)
 
 

@@ -59,12 +59,14 @@ class Budget:
         if config.optimal_budget:
             budget = record.calibration.estimate(config.optimal_budget * config.squeeze_threshold)
             budget -= self.overhead
+        provider = record.cache.corrected(self.provider)
         return Limits(
             ceiling=None if ceiling is None else ceiling - NOTE_TOKENS * log.signed,
             budget=budget,
             recall=self.can_recall,
             summarizing=summarizing,
-            prices=config.prices or self.provider.prices,
+            prices=config.prices or provider.prices,
+            hits_anywhere=provider.cache is None or provider.cache.hits_anywhere,
         )
 
     def page_tokens(self, calibration: Calibration, log: Log, scale: float) -> int:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from time import time
 from typing import Any
 
@@ -20,6 +20,8 @@ from ..scanning.reporting import Report, thread_of
 from ..scanning.request import Request
 from ..tokens.tools import read_tools
 from .budget import Budget
+from .cache_plan import CachePlan
+from .cache_record import CacheRecord
 from .engine import Engine
 from .record import SentRequest, ThreadRecord, fingerprint_of
 from .telemetry import ContextTelemetry
@@ -70,6 +72,12 @@ class ModelCall:
     summarised: Fold | None = None
     """The last fold that the summariser was offered."""
 
+    # Set by `caching`.
+    cache_before: CacheRecord = field(init=False)
+    """Without this request, which may yet be rejected and made again."""
+    cache_is_cold: bool = False
+    cache_plan: CachePlan | None = None
+
     @classmethod
     def of(
         cls,
@@ -80,6 +88,7 @@ class ModelCall:
         provider: Provider,
         state: Mapping[str, Any] | None = None,
     ) -> ModelCall:
+        provider = provider if engine.config.cache_marks else provider.unmarked()
         budget = Budget(provider, read_tools(tools, engine.counter), engine.counter, engine.config)
         return cls(engine, list(messages), config, budget, state)
 
@@ -89,7 +98,8 @@ class ModelCall:
 
     @property
     def limits(self) -> Limits:
-        return self.budget.limits(self.record, self.log, summarizing=self.engine.summarizer is not None)
+        limits = self.budget.limits(self.record, self.log, summarizing=self.engine.summarizer is not None)
+        return replace(limits, cache_is_cold=True) if self.cache_is_cold else limits
 
     def stored(self, key: str) -> Mapping[str, Any] | None:
         """This engine's part of one of the state's keys."""

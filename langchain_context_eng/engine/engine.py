@@ -58,6 +58,8 @@ class Engine:
         self.turns_sent: ByHistory[bool] = ByHistory(2 * MEGABYTE)
         """The histories that were sent with a user turn added."""
         self.last_requests: Memo[Hashable, Request] = Memo(48 * MEGABYTE)
+        self.prompts_sent: Memo[Hashable, float] = Memo(MEGABYTE)
+        """When each model was last sent each set of tools and system prompt."""
         self.telemetries: Memo[str | None, ContextTelemetry] = Memo(4 * MEGABYTE)
 
     def add_telemetry(self, thread: str | None, before: ContextTelemetry, after: ContextTelemetry) -> None:

@@ -13,6 +13,7 @@ from ..compaction.summary.anchoring import with_room_for_summary
 from ..effects import Routine, computed
 from ..history.view import View
 from .accounting import count_compaction
+from .caching import learn_from_past
 from .calibrating import calibrate
 from .call import ModelCall
 from .record import SentRequest
@@ -73,6 +74,8 @@ def _replay(call: ModelCall, start: int) -> View:
     decisions, view = call.view.decisions, None
     for past in call.log.past(start):
         calibrate(record, past, budget)
+        if past.rounds:
+            learn_from_past(call, past.rounds[-1].reply.message)
         # Who sent that request, when, and in what bytes, is not known.
         record.last = replace(record.last, sent_at=None)
         view, _ = compact(View(past, decisions, view), call.limits, call.engine.config)

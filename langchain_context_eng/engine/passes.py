@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 from ..effects import Routine
 from .accounting import account, count_last_reply
+from .caching import plan_marks, read_the_clock
 from .call import ModelCall
 from .checking import check
 from .fitting import fit
@@ -22,6 +23,7 @@ SHAPING: tuple[Pass, ...] = (
     summarise,  # has the summariser retell the prose that a fold has hidden
     select,  # brings back hidden passages that bear on the user's last turn
     strip_stale_thinking,
+    plan_marks,  # chooses the prefixes that the provider is to cache
 )
 """These run again when a provider rejects the request as too large."""
 
@@ -29,6 +31,7 @@ PASSES: tuple[Pass, ...] = (
     read,  # the history, as a log
     check,  # runs the scanners, on the view that the thread's decisions give
     count_last_reply,
+    read_the_clock,  # after a pause, the cache may be cold
     *SHAPING,
     account,  # telemetry
 )

@@ -20,6 +20,7 @@ from ..history.log import Log
 from ..memory.recall import PAGE_TOKENS
 from ..tokens.calibration import Calibration
 from ..tokens.tools import ToolSet
+from .cache_record import CacheRecord
 from .telemetry import ContextTelemetry
 
 
@@ -53,6 +54,7 @@ class Figures:
 
     last: SentRequest = field(default_factory=SentRequest)
     calibration: Calibration = field(default_factory=Calibration)
+    cache: CacheRecord = field(default_factory=CacheRecord)
     page_tokens: int = PAGE_TOKENS
     """The most that a tool of ours should return at once."""
     rewriters: frozenset[int] = frozenset()

@@ -37,6 +37,7 @@ from ..scanning.checks import checks_of
 from ..scanning.reporting import thread_of
 from ..scanning.state import by_engine
 from ..tokens.counter import CounterLike
+from .marking import marking
 from .post_checks import ReplyChecks, ReplyStopped, blocked_reply
 from .tracing import WITHOUT_PAYLOADS
 from .watching import watched
@@ -164,6 +165,9 @@ def _send(call: ModelCall, request: ModelRequest[Any], handler: Handler) -> Rout
     messages: list[Any] = call.view.messages
     system = messages.pop(0) if request.system_message and isinstance(messages[0], SystemMessage) else None
     response: ModelResponse[Any] = yield Effect(
-        partial(handler, request.override(system_message=system, messages=messages))
+        partial(
+            handler,
+            request.override(model=marking(request.model, call), system_message=system, messages=messages),
+        )
     )
     return response

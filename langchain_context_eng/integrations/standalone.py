@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -13,6 +13,7 @@ from langchain_core.runnables import RunnableConfig
 from ..compaction.config import ContextConfig
 from ..compaction.summary.writer import SummarizerLike
 from ..effects import Routine
+from ..engine.caching import marked
 from ..engine.call import ModelCall
 from ..engine.engine import Engine, EntryPoint
 from ..engine.keeping import keep
@@ -20,7 +21,9 @@ from ..engine.on_demand import GraphEntryPoint
 from ..engine.passes import prepare
 from ..messages.inputs import as_messages, as_system_messages
 from ..models import LazyModel, ModelLike
+from ..providers.clients import client_of
 from ..providers.description import Provider, describe
+from ..providers.marks import marks_outside
 from ..providers.window import reply_limit_within, tools_bound_to, window_of
 from ..scanning.node import Update, ViewNode
 from ..scanning.runnable import RoutineRunnable
@@ -62,9 +65,9 @@ class _Standalone(EntryPoint):
                     f"scanners[{index}] is a post check, and only a middleware sees the model's reply"
                 )
         self._system = as_system_messages(system_prompt)
-        self._tools = read_tools(
-            tools_bound_to(model) if tools is None else tools, self.engine.counter
-        ).schemas
+        self._tools_given = list(tools) if isinstance(tools, Iterator) else tools
+        counted = tools_bound_to(model) if tools is None else self._tools_given
+        self._tools = read_tools(counted, self.engine.counter).schemas
         self._model = None if model is None else LazyModel("model", model)
         if not isinstance(model, str):
             self._provider  # noqa: B018  (a missing limit is reported now, not at the first call)
@@ -87,7 +90,16 @@ class _Standalone(EntryPoint):
         yield from prepare(call)
         view = call.view.messages
         given = bool(self._system) and view[0].type == "system" and view[0].content == self._system[0].content
-        return view[1:] if given else view, (yield from keep(call))
+        return self._marked(call, view, given), (yield from keep(call))
+
+    def _marked(self, call: ModelCall, view: list[BaseMessage], given: bool) -> list[BaseMessage]:
+        """`given` says that the view opens with `system_prompt`, which the caller sends as it is."""
+        messages = view[1:] if given else view
+        if self._model is None:
+            return messages
+        client = client_of(self._model.model, {"tools": self._tools_given})
+        others = marks_outside(client, messages, view[:1] if given else ())
+        return marked(call, messages, others, sees_all=view[0].type == "system")
 
 
 class ContextPipeline(_Standalone, RoutineRunnable[list[BaseMessage]]):

@@ -89,7 +89,7 @@ def rules_of(client: Client) -> CacheRules | None:
     implicit, explicit = _section(advertised, "implicit"), _section(advertised, "explicit")
     dialect = client.family.dialect
     rules: CacheRules | None
-    if dialect is Dialect.ANTHROPIC or (client.is_claude and dialect not in (None, Dialect.OPENAI)):
+    if dialect is Dialect.ANTHROPIC or (client.is_claude and dialect and client.family.seller != "openai"):
         rules = _claude(client, explicit)
     elif dialect is Dialect.OPENAI and explicit.get("max_breakpoints"):
         rules = _breakpoints(client)
@@ -118,14 +118,15 @@ def _claude(client: Client, explicit: Mapping[str, Any]) -> CacheRules | None:
     if not explicit and not client.is_claude:  # another maker's model behind Anthropic's API
         return replace(CLAUDE, lifetime=None, long_life=None)
     offered = CLAUDE_HOUR.ttl in explicit.get("ttl", ()) if explicit else seller != "aws"
-    long_life = CLAUDE_HOUR if offered and dialect is not Dialect.INVOKE else None
+    long_life = CLAUDE_HOUR if offered and dialect not in (Dialect.INVOKE, Dialect.OPENAI) else None
     return replace(CLAUDE, dialect=dialect, long_life=long_life)
 
 
 def _breakpoints(client: Client) -> CacheRules:
     chosen = client.option("prompt_cache_options") or {}
     rules = replace(BREAKPOINTS, lifetime=seconds_in(chosen.get("ttl")) or BREAKPOINTS.lifetime)
-    return replace(rules, opt_in=True, most_marks=_MOST_MARKS) if chosen.get("mode") == "explicit" else rules
+    # Whoever asks for that mode means to choose what is written.
+    return replace(rules, opt_in=True, dialect=None) if chosen.get("mode") == "explicit" else rules
 
 
 def _automatic(client: Client, implicit: Mapping[str, Any]) -> CacheRules:

@@ -16,6 +16,8 @@ class Dialect(StrEnum):
 
     ANTHROPIC = "anthropic"
     """`cache_control` on a block."""
+    VERTEX = "vertex"
+    """The same, but a result's mark goes in `additional_kwargs`."""
     INVOKE = "invoke"
     """The same through Bedrock's InvokeModel, whose client drops a block's lifetime."""
     CONVERSE = "converse"
@@ -38,7 +40,7 @@ _FAMILIES = {
     "ChatAnthropic": Family("anthropic", Dialect.ANTHROPIC),
     "ChatAnthropicBedrock": Family("aws", Dialect.ANTHROPIC),
     "ChatAnthropicMantle": Family("aws", Dialect.ANTHROPIC),
-    "ChatAnthropicVertex": Family("google", Dialect.ANTHROPIC),
+    "ChatAnthropicVertex": Family("google", Dialect.VERTEX),
     "ChatBedrock": Family("aws", Dialect.INVOKE),
     "ChatBedrockConverse": Family("aws", Dialect.CONVERSE),
     "ChatOpenRouter": Family("openrouter", Dialect.OPENROUTER),
@@ -88,7 +90,7 @@ def client_of(model: Any, settings: Mapping[str, Any] | None = None) -> Client:
     fields: Mapping[str, Any] = {}
     kind: type = object
     for layer in layers(model):
-        kind, fields = type(layer), getattr(layer, "__dict__", {})
+        kind, fields = layer.__class__, getattr(layer, "__dict__", {})
         sources.append(fields.get("kwargs") or {})
         fallbacks += fields.get("fallbacks") or ()
     sources += (fields.get("model_kwargs") or {}, fields)
@@ -98,7 +100,8 @@ def client_of(model: Any, settings: Mapping[str, Any] | None = None) -> Client:
     if family.dialect is Dialect.INVOKE and fields.get("beta_use_converse_api"):
         family = _FAMILIES["ChatBedrockConverse"]
     elif family.dialect is Dialect.OPENAI and url and "openrouter.ai" in url:
-        family = _FAMILIES["ChatOpenRouter"]
+        # This client strips `cache_control` from results, and OpenRouter translates OpenAI's marks.
+        family = Family("openrouter", Dialect.OPENAI)
     return Client(name.lower(), url, family, fields.get("profile") or {}, tuple(sources), tuple(fallbacks))
 
 

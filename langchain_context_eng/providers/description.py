@@ -21,6 +21,8 @@ _UNLISTED = Listed(None, None, None)
 class Provider:
     """What a model can be sent, what it caches and what it charges."""
 
+    model: str = ""
+    """Its name, where the client gives one."""
     window: int | None = None
     reply_limit: int | None = None
     """The longest reply that the request asks for."""
@@ -31,6 +33,10 @@ class Provider:
     def uncached(self) -> Provider:
         return replace(self, cache=None, prices=Prices(1, 1, self.prices.output))
 
+    def unmarked(self) -> Provider:
+        """As it is when we place no cache marks."""
+        return replace(self, cache=replace(self.cache, dialect=None)) if self.cache else self
+
 
 def describe(model: Any, settings: Mapping[str, Any] | None = None) -> Provider:
     """From the model's class, profile and options. One that is unknown, or None, is taken to cache unasked.
@@ -40,6 +46,7 @@ def describe(model: Any, settings: Mapping[str, Any] | None = None) -> Provider:
     client = client_of(model, settings)
     cache = rules_of(client)
     return Provider(
+        model=client.name,
         window=window_of(model),
         reply_limit=reply_limit_of(model, settings),
         prices=_prices(client, cache),
