@@ -31,6 +31,7 @@ from .review.report import review_context as review_context
 from .review.saved.errors import LoadError as LoadError
 from .review.saved.loader import Conversation as Conversation
 from .review.saved.loader import load_conversation as load_conversation
+from .review.saved.loader import load_conversations as load_conversations
 from .review.saved.loader import load_tools as load_tools
 from .scanners.anchored_summary import AnchoredSummaryScanner as AnchoredSummaryScanner
 from .scanners.compaction import CompactionScanner as CompactionScanner

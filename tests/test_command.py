@@ -51,8 +51,8 @@ def test_findings_give_code_place_and_fix():
         "CE001 critical: tool result 'x' has no matching call\n"
         "  at broken.json: messages[5] (tool)\n  fix: drop this result"
     )
-    assert out.endswith("2 findings in 2 files: 2 critical.\n")
-    assert context_eng("lint", "job.json") == (0, "No findings in 1 file.\n", "")
+    assert out.endswith("2 findings in 2 conversations: 2 critical.\n")
+    assert context_eng("lint", "job.json")[:2] == (0, "No findings in 1 conversation.\n")
 
 
 @pytest.mark.parametrize(
@@ -135,7 +135,7 @@ def test_standard_input(command):
 )
 def test_errors_take_one_line(arguments, named):
     status, _, err = context_eng(*arguments.split())
-    assert status == 2 and named in err and err.count("\n") == 1
+    assert status == 2 and named in err and len(re.findall("(?m)^(?!Read ).+", err)) == 1
 
 
 def test_traceback_on_request():
@@ -266,3 +266,21 @@ def test_a_closed_pipe_ends_the_command_quietly():
     with subprocess.Popen([INSTALLED, "lint", "job.json"], stdout=-1, stderr=-1) as command:
         command.stdout.close()
         assert command.stderr.read() == b""
+
+
+@pytest.mark.parametrize("command", ["lint", "replay", "compact"])
+def test_each_command_says_what_it_read(command, tmp_path):
+    path = saved(
+        tmp_path / "run.json", history(3), tools=[{"name": "read_file"}], other=[{"role": "user"}] * 9
+    )
+    err = context_eng(command, path, *["--policy", "unmanaged"] * (command == "replay")).err
+    assert err.startswith(
+        f"Read {path} as messages: 7 messages, 3 calls, 1 tool.\n  note: left out the 9 messages at other\n"
+    )
+
+
+def test_each_conversation_of_a_file_is_checked():
+    lines = '{"messages": [["user", "Hi"]]}\n{"messages": [["user", "Ho"], ["tool", "stray"]]}'
+    status, out, err = context_eng("lint", stdin=lines)
+    assert status == 1 and "(line 2): messages[1]" in out and "2 conversations, 3 messages" in err
+    assert "takes one conversation" in context_eng("compact", stdin=lines).err

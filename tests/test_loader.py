@@ -1,4 +1,5 @@
 import copy
+import csv
 import io
 import json
 import sys
@@ -6,108 +7,38 @@ import sys
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from langchain_core.load import dumpd
-from langchain_core.messages import AIMessage, HumanMessage, ToolMessage, messages_to_dict
+from langchain_core.messages import HumanMessage
 
-from langchain_context_eng import LoadError, load_conversation, load_tools
+from langchain_context_eng import LoadError, load_conversation, load_conversations, load_tools
 from langchain_context_eng.messages.calls import calls_of
 from langchain_context_eng.messages.content import attachments_of, text_of
 
-from .shared import RUNS, SHARED, load_run, needs_shared
-
-ARGS = {"city": "Zürich"}
-SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}}
-FUNCTION = {"name": "weather", "description": "Forecast.", "parameters": SCHEMA}
-TOOL = {"type": "function", "function": FUNCTION}
-ANTHROPIC_TOOL = {"name": "weather", "description": "Forecast.", "input_schema": SCHEMA}
-ASK = {"role": "user", "content": "Rain?"}
-TEXT = {"type": "text", "text": "Looking."}
-USE = {"type": "tool_use", "id": "c1", "name": "weather", "input": ARGS}
-RESULT = {"type": "tool_result", "tool_use_id": "c1", "content": "Dry."}
-CALL = {"id": "c1", "type": "function", "function": {"name": "weather", "arguments": json.dumps(ARGS)}}
-OPENAI = [
+from .saved_files import (
+    ANTHROPIC,
+    ANTHROPIC_TOOL,
+    ARGS,
     ASK,
-    {"role": "assistant", "content": "Looking.", "tool_calls": [CALL]},
-    {"role": "tool", "tool_call_id": "c1", "content": "Dry."},
-]
-ANTHROPIC = [ASK, {"role": "assistant", "content": [TEXT, USE]}, {"role": "user", "content": [RESULT]}]
-LANGCHAIN = [
-    HumanMessage("Rain?", id="1"),
-    AIMessage("Looking.", id="2", tool_calls=[{"id": "c1", "name": "weather", "args": ARGS}]),
-    ToolMessage("Dry.", id="3", tool_call_id="c1"),
-]
-EXPECTED = [("human", "Rain?"), ("ai", "Looking.", ("c1", "weather", ARGS)), ("tool", "Dry.", "c1")]
-
-
-def record(message, **fields):
-    return {"type": message["role"], "message": message, **fields}
-
-
-def reply(*blocks, **fields):
-    return {"role": "assistant", "id": "msg_1", "content": list(blocks), **fields}
-
-
-# Each is the list of top-level values in a file.
-FORMATS = {
-    "openai list": [OPENAI],
-    "openai body": [{"messages": OPENAI, "tools": [TOOL]}],
-    "batch request": [{"custom_id": "1", "body": {"messages": OPENAI}}],
-    "json lines": OPENAI,
-    "request log": [{"messages": OPENAI[:1]}, {"messages": OPENAI}],
-    "anthropic": [{"messages": ANTHROPIC, "tools": [ANTHROPIC_TOOL]}],
-    "responses": [
-        {
-            "input": [
-                {"role": "user", "content": [{"type": "input_text", "text": "Rain?"}]},
-                {"type": "reasoning", "id": "rs_1", "summary": []},
-                {"type": "message", "role": "assistant", "content": [{**TEXT, "type": "output_text"}]},
-                {"type": "function_call", "id": "fc_1", "call_id": "c1", **CALL["function"]},
-                {"type": "function_call_output", "call_id": "c1", "output": "Dry."},
-            ],
-            "tools": [{"type": "function", **FUNCTION}],
-        }
-    ],
-    "dumpd": [dumpd(LANGCHAIN)],
-    "messages_to_dict": [messages_to_dict(LANGCHAIN)],
-    "callback batch": [{"messages": [dumpd(LANGCHAIN)]}],
-    "thread state": [{"values": {"messages": [m.model_dump() for m in LANGCHAIN]}, "next": []}],
-    "state history": [[{"values": {"messages": OPENAI}}, {"values": {"messages": [["user", "Rain?"]]}}]],
-    "swe-agent": [{"history": [*OPENAI[:2], {"role": "tool", "tool_call_ids": ["c1"], "content": "Dry."}]}],
-    "claude code": [
-        {"type": "summary", "summary": "Weather"},
-        record(ASK, uuid="a"),
-        record(ASK, uuid="a"),
-        record(reply(TEXT, usage={"input_tokens": 1})),
-        record({"role": "user", "content": "A sub-agent's task"}, isSidechain=True),
-        record(reply(USE)),
-        {"type": "system", "content": "Running a hook"},
-        record(ANTHROPIC[2]),
-    ],
-    "pi": [
-        {"type": "session"},
-        record(ASK, type="message"),
-        record(reply(TEXT, {"type": "toolCall", "id": "c1", "name": "weather", "arguments": ARGS})),
-        record({"role": "toolResult", "toolCallId": "c1", "content": "Dry."}, type="message"),
-    ],
-}
-
-
-def as_lines(*values):
-    return "\n".join(json.dumps(value, ensure_ascii=False) for value in values)
-
-
-def stream(*values):
-    return io.BytesIO(as_lines(*values).encode())
-
-
-def load(*values):
-    return load_conversation(stream(*values)).messages
-
-
-def outline(messages):
-    return [
-        (m.type, text_of(m), *calls_of(m), *([m.tool_call_id] if m.type == "tool" else [])) for m in messages
-    ]
+    CALL,
+    EXPECTED,
+    FORMATS,
+    FUNCTION,
+    ITEMS,
+    LANGCHAIN,
+    OPENAI,
+    RESULT,
+    SCHEMA,
+    TEXT,
+    TOOL,
+    USE,
+    WITH_TOOLS,
+    as_lines,
+    load,
+    outline,
+    record,
+    reply,
+    stream,
+)
+from .shared import RUNS, SHARED, load_run, needs_shared
 
 
 @pytest.mark.parametrize("name", FORMATS)
@@ -115,7 +46,7 @@ def test_every_format_gives_the_same_conversation(name):
     conversation = load_conversation(stream(*FORMATS[name]))
     assert outline(conversation.messages) == EXPECTED
     assert conversation.messages[1].tool_calls == LANGCHAIN[1].tool_calls
-    assert conversation.tools == ([TOOL] if name in ("openai body", "anthropic", "responses") else [])
+    assert conversation.tools == ([TOOL] if name in WITH_TOOLS else [])
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
@@ -203,6 +134,106 @@ def test_input_usage_includes_cached_tokens(usage):
     assert read["input_token_details"]["cache_read"] == 90
 
 
+def test_calls_without_ids_are_paired_by_tool_and_order():
+    def part(kind, name, **fields):
+        return {kind: {"name": name, **fields}}
+
+    calls = [part("functionCall", name, args={"n": n}) for n, name in enumerate("aba")]
+    results = [
+        part("functionResponse", name, response={"n": n}) for n, name in [(1, "b"), (0, "a"), (2, "a")]
+    ]
+    messages = load([{"role": "model", "parts": calls}, {"parts": results}] * 2)
+    asked = {call.id: call.args for message in messages for call in calls_of(message)}
+    assert len(asked) == 6
+    assert all(asked[m.tool_call_id] == json.loads(m.content) for m in messages if m.type == "tool")
+
+
+def test_sharegpt_has_its_prompt_calls_and_tools():
+    said = {
+        "human": "Rain?",
+        "function_call": json.dumps(CALL["function"]),
+        "observation": "Dry.",
+        "gpt": "No.",
+    }
+    turns = [{"from": speaker, "value": text} for speaker, text in said.items()]
+    read = load_conversation(
+        stream([{"conversations": turns, "system": "Hi.", "tools": json.dumps([FUNCTION])}])
+    )
+    _, _, asked, result, _ = read.messages
+    assert calls_of(asked) == [(result.tool_call_id, "weather", ARGS)] and read.tools == [TOOL]
+
+
+def test_a_chains_newest_exchange_follows_its_history():
+    messages = load({"input": "Snow?", "chat_history": OPENAI, "output": "No."})
+    assert outline(messages) == [*EXPECTED, ("human", "Snow?"), ("ai", "No.")]
+
+
+def test_a_shell_call_is_paired_with_its_output():
+    shell = {"type": "local_shell_call", "call_id": "c1", "action": {"command": ["ls"]}}
+    asked, result = load([shell, ITEMS[-1]])
+    assert calls_of(asked) == [(result.tool_call_id, "local_shell", {"command": ["ls"]})]
+
+
+def test_a_tools_typed_records_are_data_and_not_media():
+    (result,) = load({"role": "tool", "content": [{"type": "file", "name": "a.csv"}]})
+    assert result.content == '[{"type":"file","name":"a.csv"}]'
+
+
+def test_foreign_media_and_thoughts_are_not_text():
+    parts = [{"text": "Hm.", "thought": True}, {"inlineData": {"mimeType": "image/png", "data": "AAAA"}}]
+    (message,) = load({"role": "model", "parts": parts})
+    assert text_of(message) == ""
+    assert attachments_of(message) == [{"type": "image", "base64": "AAAA", "mime_type": "image/png"}]
+
+
+def test_a_data_set_gives_each_conversation_once():
+    other = [{"role": "user", "content": "Snow?"}]
+    read = load_conversations(stream({"messages": OPENAI[:1]}, {"messages": other}, {"messages": OPENAI}))
+    assert [(each.name, len(each.messages)) for each in read] == [
+        ("<stream> (line 2)", 1),
+        ("<stream> (line 3)", 3),
+    ]
+
+
+def test_what_is_left_out_or_assumed_is_noted():
+    state = load_conversation(stream({"messages": [ASK], "research": OPENAI}))
+    assert state.notes == ["left out the 3 messages at research"]
+    page = load_conversation(stream({"object": "list", "data": [reply(TEXT), ASK], "has_more": True}))
+    assert page.messages[0].type == "human" and len(page.notes) == 2
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [{"messages": OPENAI, "seconds": [0, 60, 61]}],
+        [
+            record(m, timestamp=f"2026-03-01T09:{t}Z")
+            for m, t in zip(ANTHROPIC, ["00:00", "01:00", "01:01"], strict=True)
+        ],
+        [{**m, "timestamp": 1_772_355_600_000 + t} for m, t in zip(OPENAI, [0, 60_000, 61_000], strict=True)],
+        [
+            {"values": {"messages": OPENAI[:length]}, "created_at": f"2026-03-01 09:{t}+01:00"}
+            for length, t in [(3, "09:00"), (3, "01:01"), (2, "01:00"), (1, "00:00")]
+        ],
+    ],
+)
+def test_times_are_read(values):
+    times = load_conversation(stream(*values)).times
+    assert [time - times[0] for time in times] == [0, 60, 61]
+    assert load_conversation(stream(OPENAI)).times == []
+
+
+def test_plain_text_is_a_prompt_unless_its_name_says_otherwise(tmp_path):
+    text = '[Role]\nYou are a clerk. Answer as {"count": 1}.'
+    for name in ("prompt.md", "runs.csv", "run.json"):
+        (tmp_path / name).write_text(text + "\n")
+    assert outline(load_conversation(tmp_path / "prompt.md").messages) == [("system", text)]
+    with pytest.raises(LoadError, match="export it as JSON"):
+        load_conversation(tmp_path / "runs.csv")
+    with pytest.raises(LoadError, match="not valid JSON"):
+        load_conversation(tmp_path / "run.json")
+
+
 def test_a_class_named_in_the_file_is_never_imported():
     with pytest.raises(LoadError, match="unknown role 'Canvas'"):
         load([{"lc": 1, "type": "constructor", "id": ["turtle", "Canvas"], "kwargs": {"content": ""}}])
@@ -214,7 +245,28 @@ def test_a_class_named_in_the_file_is_never_imported():
     [
         (b" \n", "the file is empty"),
         (b"[]", "the file holds no messages"),
-        (b'{"contents": []}', "unknown format: .*'contents'"),
+        (b'{"turns": []}', "unknown format: .*'turns'"),
+        (b'{"turns": [{"role": "user", "content": "a"}]}', "unknown format: .*; turns looks like messages"),
+        (
+            b'{"input": "a", "log": [{"role": "user"}, {"role": "ai"}]}',
+            "log: messages in a place that no known",
+        ),
+        (b"{\"messages\": [\"content='a' id='1'\"]}", r"messages\[0\]: .*`default=str`.*load.dumps"),
+        (b"{'messages': [HumanMessage(content='a')]}", "not JSON, but Python's printed form"),
+        (b'{"previous_response_id": "r1", "input": []}', "this request continues 'r1'"),
+        (b'{"type": "thread.started"}\n{"type": "turn.started"}', "the file holds the events of `codex exec"),
+        (
+            b'[{"role": "ai", "content": "", "toolCalls": [{}]}]',
+            r"\[0\]: the field 'toolCalls' is of no known",
+        ),
+        (b'{"run_type": "chain", "inputs": {"city": "a"}}', r"the trace holds no messages: .*\['city'\]"),
+        (b'{"run_type": "llm", "name": "ChatOpenAI"}', "a model call holds no messages; export it with"),
+        (
+            b'{"type": "GENERATION", "traceId": "t", "input": "[{\\"ro"}',
+            "input: holds JSON that is broken or cut",
+        ),
+        (b"\x1f\x8b\x08", "not JSON, but a gzip file"),
+        (b'My log\n{"role": "user", "content": "a"}', "line 1: not valid JSON"),
         (b'["user", "a"]\n["user", "b', "line 2: not valid JSON: Unterminated string starting at column 10"),
         (b'[\n["user", "a"],\n]', "line 1: not valid JSON: .* at line [23], column"),
         (b'["user", "a"]\n["user", "\xfc"]', "line 2: not valid utf-8 text"),
@@ -222,11 +274,11 @@ def test_a_class_named_in_the_file_is_never_imported():
             b'{"values": {"messages": [["user", "a"], 7]}}',
             r"values.messages\[1\]: a message must be an object",
         ),
-        (b'[{"role": "user", "parts": []}]', r"\[0\]: no 'content'"),
+        (b'[{"role": "user", "text": "a"}]', r"\[0\]: no 'content'"),
         (b'[["ro\\nbot", "a"]]', r"\[0\]: unknown role"),
-        (b'[["ai", [{"toolUse": {}}]]]', r"\[0\]: 'toolUse' blocks are not supported"),
+        (b'[["ai", [{"toolUse": {}}]]]', r"\[0\]: a 'toolUse' block is of no known shape"),
         (b'[["ai", [{"type": "tool_use", "id": [1]}]]]', r"\[0\]: a call's 'id' must be a string"),
-        (b'{"input": "a"}\n{"input": "b"}', "line 2: a different conversation from the one at line 1"),
+        (b'{"input": "a"}\n{"input": "b"}', "the file holds 2 different conversations"),
         (b'{"input": "a", "tools": [{}]}', r"tools\[0\]: not a tool definition"),
         (b"[" * 101 + b"]" * 101, "line 1: nested too deeply: the limit is 100 levels"),
         (b"[" * 100_000, "line 1: nested too deeply"),
@@ -291,7 +343,7 @@ junk = st.recursive(
 )
 
 
-@settings(max_examples=400, derandomize=True, deadline=None, database=None)
+@settings(max_examples=1000, derandomize=True, deadline=None, database=None)
 @given(st.sampled_from(list(FORMATS)), st.data())
 def test_a_damaged_file_loads_or_gets_a_clear_error(name, data):
     values = copy.deepcopy(FORMATS[name])
@@ -335,6 +387,24 @@ def test_real_files(name, roles, calls, tools):
     assert "".join(message.type[0] for message in conversation.messages) == roles
     assert made == [message.tool_call_id for message in conversation.messages if message.type == "tool"]
     assert (len(made), len(conversation.tools)) == (calls, tools)
+
+
+@needs_shared
+def test_exported_shapes_hold_what_their_table_says():
+    folder, refused = SHARED / "cases" / "formats", []
+    for row in csv.DictReader((folder / "EXPECTED.tsv").read_text().splitlines(), delimiter="\t"):
+        try:
+            read = load_conversations(folder / row["file"])
+        except LoadError:
+            refused.append(row["file"])
+            continue
+        kinds = [
+            kind for each in read for m in each.messages for kind in (m.type, *["calls"] * len(calls_of(m)))
+        ]
+        kinds += ["tool_schemas" for each in read for _ in each.tools]
+        for kind in ("human", "ai", "tool", "calls", "system", "tool_schemas"):
+            assert kinds.count(kind) == int(row[kind]), (row["file"], kind)
+    assert refused == ["langgraph-default-str.json", "responses-continued.json"]  # the file lacks the facts
 
 
 @needs_shared

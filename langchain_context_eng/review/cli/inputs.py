@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ...tokens.breakdown import DEFAULT_MODEL_LIMIT
+from .terminal import counted, inform
 
 if TYPE_CHECKING:
     from ...tokens.counter import TokenCounter
@@ -88,14 +89,41 @@ def or_standard_input(files: Sequence[str]) -> Sequence[str]:
     return files or ["-"]
 
 
-def load(file: str, tools: Schemas) -> Conversation:
-    """`tools` take the place of any of the same name in the file."""
-    from ..saved.loader import load_conversation
+def load_all(files: Sequence[str], tools: Schemas) -> list[Conversation]:
+    """Every conversation in the files. `tools` take the place of any of the same name in them."""
+    from ..saved.loader import load_conversations
 
-    conversation = load_conversation(_source(file))
     given = {tool["function"]["name"] for tool in tools}
-    own = [tool for tool in conversation.tools if tool["function"]["name"] not in given]
-    return replace(conversation, tools=[*own, *tools])
+    conversations = []
+    for file in files:
+        found = load_conversations(_source(file))
+        _announce(file, found)
+        for each in found:
+            own = [tool for tool in each.tools if tool["function"]["name"] not in given]
+            conversations.append(replace(each, tools=[*own, *tools]))
+    return conversations
+
+
+def load(file: str, tools: Schemas) -> Conversation:
+    first, *others = load_all([file], tools)
+    if others:
+        raise click.UsageError("this command takes one conversation; save it in a file of its own")
+    return first
+
+
+def _announce(file: str, conversations: Sequence[Conversation]) -> None:
+    """So that a file which was taken for something else does not pass unnoticed."""
+    from ...messages.calls import calls_of
+
+    messages = [message for each in conversations for message in each.messages]
+    tools = {tool["function"]["name"] for each in conversations for tool in each.tools}
+    calls = sum(len(calls_of(message)) for message in messages)
+    several = f"{len(conversations):,} conversations, " if len(conversations) > 1 else ""
+    sizes = f"{counted(len(messages), 'message')}, {counted(calls, 'call')}, {counted(len(tools), 'tool')}"
+    name = "standard input" if file == "-" else file
+    inform(f"Read {name} as {conversations[0].format}: {several}{sizes}.")
+    for note in dict.fromkeys(note for each in conversations for note in each.notes):
+        inform(f"  note: {note}")
 
 
 def _source(file: str) -> Any:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from ...scanning.result import Finding
     from ...tokens.counter import TokenCounter
     from ..report import ContextReport
+    from ..saved.loader import Conversation
 
 _COLOURS = {"critical": "red", "warning": "yellow", "info": "cyan"}  # the gravest first
 _CHECK_FAILED = "CE901"
@@ -70,29 +71,22 @@ def lint(
     a file could not be read or a check could not be made.
     """
     from ..report import review_context
-    from ..saved.errors import LoadError
 
     files = inputs.or_standard_input(files)
-    reports, articles, errors = [], [], []
-    with progress_bar("files", len(files)) as bar:
-        for file in files:
-            try:
-                saved = inputs.load(file, tools)
-            except LoadError as error:
-                errors.append(str(error))
-                continue
-            report = review_context(
-                saved.messages, saved.tools, model_limit, bool(judge), judge or "", counter=counter
-            )
-            # No selection of codes may make a check that was never made look like one that passed.
-            errors += [f"{saved.name}: {f.message}" for f in report.findings if f.code == _CHECK_FAILED]
-            report.findings = [each for each in report.findings if _is_chosen(each.code, select, ignore)]
-            reports.append((saved.name, report))
-            if html:
-                from ..page.document import Article
+    reports, articles = [], []
+    errors: list[str] = []
+    for saved in _readable(files, tools, errors):
+        report = review_context(
+            saved.messages, saved.tools, model_limit, bool(judge), judge or "", counter=counter
+        )
+        # No selection of codes may make a check that was never made look like one that passed.
+        errors += [f"{saved.name}: {f.message}" for f in report.findings if f.code == _CHECK_FAILED]
+        report.findings = [each for each in report.findings if _is_chosen(each.code, select, ignore)]
+        reports.append((saved.name, report))
+        if html:
+            from ..page.document import Article
 
-                articles.append(Article(saved, report.findings, model_limit, counter))
-            bar.update()
+            articles.append(Article(saved, report.findings, model_limit, counter))
     if html and articles:
         from ..page.document import render_page
 
@@ -101,6 +95,18 @@ def lint(
     failing = [] if fail_on == "never" else list(_COLOURS)[: list(_COLOURS).index(fail_on) + 1]
     found = any(each.severity in failing for _, report in reports for each in report.findings)
     return FAILED if errors else int(found)
+
+
+def _readable(files: Sequence[str], tools: inputs.Schemas, errors: list[str]) -> Iterator[Conversation]:
+    from ..saved.errors import LoadError
+
+    with progress_bar("files", len(files)) as bar:
+        for file in files:
+            try:
+                yield from inputs.load_all([file], tools)
+            except LoadError as error:
+                errors.append(str(error))
+            bar.update()
 
 
 def _is_chosen(code: str, select: Sequence[str], ignore: Sequence[str]) -> bool:
@@ -137,7 +143,7 @@ def _lines(reports: Sequence[tuple[str, ContextReport]]) -> Iterator[str]:
             severities[finding.severity] += 1
             yield _described(finding, name)
     counts = ", ".join(f"{severities[each]} {each}" for each in _COLOURS if severities[each])
-    files = counted(len(reports), "file")
+    files = counted(len(reports), "conversation")
     yield (
         f"{counted(severities.total(), 'finding')} in {files}: {counts}."
         if counts

@@ -79,7 +79,7 @@ def replay(
 
     prices = Prices(cache_read, cache_write)
     policies = {name: _policy(name, model_limit) for name in names or _BUILT_IN}
-    conversations = [inputs.load(file, tools) for file in inputs.or_standard_input(files)]
+    conversations = inputs.load_all(inputs.or_standard_input(files), tools)
     with progress_bar("steps") as bar:
 
         def advance(done: int, total: int) -> None:

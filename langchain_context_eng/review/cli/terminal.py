@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import logging
+import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -21,6 +22,13 @@ def complain(problem: Exception | str, label: str = "error") -> None:
     text = " ".join((str(problem) if plain else f"{type(problem).__name__}: {problem}").splitlines())
     text = text if len(text) <= _LONGEST_ERROR else f"{text[:_LONGEST_ERROR]}…"
     click.echo(f"{click.style(label, fg='red', bold=True)}: {printable(text)}", err=True)
+
+
+def inform(text: str) -> None:
+    """On standard error, above any progress bar."""
+    from tqdm import tqdm
+
+    tqdm.write(printable(text), file=sys.stderr)
 
 
 class LogHandler(logging.Handler):

@@ -2,13 +2,33 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
-from ...messages.content import Block, as_json
+from ...messages.content import CALL_BLOCKS, Block, as_json
 from .errors import LoadError, expect
 
-# Read as unknown blocks, these would hide the calls that they hold.
-_FOREIGN_CALLS = frozenset({"toolUse", "toolResult", "functionCall", "tool-call", "tool-result"})
+# Read as an unknown block or field, anything so named would hide the calls or results that it holds.
+CALL_LIKE = re.compile(r"(tool|function)[-_]?(call|use|invocation|result|response|return|request)s?", re.I)
+_PAYLOADS = {
+    "source",
+    "data",
+    "base64",
+    "url",
+    "image_url",
+    "file",
+    "file_id",
+    "file_data",
+    "file_url",
+    "text",
+}
+_RESULT_BLOCKS = {
+    **dict.fromkeys(("text", "input_text", "output_text", "text-plain"), frozenset({"text"})),
+    **dict.fromkeys(("image", "image_url", "input_image", "audio", "video", "media"), _PAYLOADS),
+    **dict.fromkeys(("file", "input_file", "document", "computer_screenshot", "search_result"), _PAYLOADS),
+    "tool_reference": {"tool_name"},
+}
+"""The blocks that a result can hold, each with the fields of which it needs one."""
 
 
 def as_blocks(content: Any) -> list[Any]:
@@ -22,8 +42,8 @@ def as_blocks(content: Any) -> list[Any]:
 def read_content(content: Any) -> str | list[Any]:
     if content is None or isinstance(content, str):
         return content or ""
-    if not isinstance(content, list | dict):
-        expect(content, str, "'content'")
+    if not isinstance(content, list | dict):  # Langfuse parses any text that happens to be JSON
+        return as_json(content)
     return [part if isinstance(part, str) else _read_block(part) for part in as_blocks(content)]
 
 
@@ -36,14 +56,15 @@ def read_result(content: Any) -> str | list[Any]:
 
 
 def _is_block(part: Any) -> bool:
-    return isinstance(part, dict) and isinstance(part.get("type"), str)
+    """A tool's own records may have a "type" too."""
+    return isinstance(part, dict) and not part.keys().isdisjoint(
+        _RESULT_BLOCKS.get(str(part.get("type")), ())
+    )
 
 
 def _read_block(part: Any) -> Block:
     block = expect(part, dict, "a content block")
     kind = expect(block.get("type", ""), str, "a block's 'type'")
-    if foreign := _FOREIGN_CALLS.intersection([kind] if kind else block):
-        raise LoadError(f"{min(foreign)!r} blocks are not supported; save the messages in OpenAI's format")
     if kind.strip().lower() in ("text", "input_text", "output_text"):
         return {**block, "type": "text", "text": expect(block.get("text") or "", str, "a block's 'text'")}
     match block:
@@ -54,4 +75,7 @@ def _read_block(part: Any) -> Block:
             return {"type": "thinking", "thinking": block.get("thinking", ""), "signature": signature}
         case {"type": "image", "data": data, "mimeType": mime_type}:
             return {"type": "image", "base64": data, "mime_type": mime_type}
+    for name in [kind] if kind else block:
+        if CALL_LIKE.fullmatch(name) and kind not in (*CALL_BLOCKS, "tool_result"):
+            raise LoadError(f"a {name!r} block is of no known shape; save the messages in OpenAI's format")
     return block

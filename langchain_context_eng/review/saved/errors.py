@@ -26,13 +26,13 @@ def located(place: str) -> Iterator[None]:
         yield
     except ValidationError as error:
         first = error.errors()[0]
-        raise _at(place, f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+        raise error_at(place, f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
     except RecursionError:
-        raise _at(place, "nested too deeply") from None
+        raise error_at(place, "nested too deeply") from None
     except OSError as error:
-        raise _at(place, error.strerror or str(error)) from None
+        raise error_at(place, error.strerror or str(error)) from None
     except ValueError as error:
-        raise _at(place, str(error)) from None
+        raise error_at(place, str(error)) from None
 
 
 def expect(value: Any, kind: type[T], what: str) -> T:
@@ -45,7 +45,7 @@ def quoted(value: Any) -> str:
     return "null" if value is None else reprlib.repr(value)[:80]
 
 
-def _at(place: str, cause: str) -> LoadError:
+def error_at(place: str, cause: str) -> LoadError:
     line = f"{place}: {cause}" if place else cause
     # Names and values from the file must not break the line or steer a terminal.
     return LoadError(printable(line))

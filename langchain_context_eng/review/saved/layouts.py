@@ -1,99 +1,114 @@
-"""Where each kind of file keeps its messages, system prompt and tools."""
+"""Where a request body or a graph's state keeps its messages, system prompt and tools."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
-from .errors import LoadError, expect, located, quoted
-from .source import Entry
-from .split_turns import is_log_line, join_log_lines, join_response_items
+from .conversation import Conversation, read_turns
+from .errors import error_at, quoted
+from .source import Item
+from .times import seconds_of
+from .tools import read_tools
 
-_MESSAGE_KEYS = ("messages", "history", "input")
-_WRAPPER_KEYS = ("values", "channel_values", "checkpoint", "body", "request", "inputs", "kwargs")
-_SYSTEM_KEYS = ("system", "instructions")
-
-
-class Layout(NamedTuple):
-    """One conversation, found but not yet read."""
-
-    place: str
-    messages: list[Entry]
-    tools: Entry | None = None
-    seconds: list[float | None] | None = None
+UNKNOWN_PLACE = "messages in a place that no known format has; save this list by itself"
+_LIST_KEYS = ("messages", "contents", "conversations", "chat_history", "history")
+_WRAPPER_KEYS = ("values", "channel_values", "checkpoint", "body", "request", "inputs", "kwargs", "input")
+_SYSTEM_KEYS = ("system", "instructions", "systemInstruction", "system_instruction")
 
 
-def find_conversations(entries: list[Entry]) -> list[Layout]:
-    if len(entries) == 1:
-        value = entries[0].value
-        if isinstance(value, list) and not _is_pair(value):
-            entries = _items(Entry("", value))
-        elif body := _find_body(Entry("", value)):
-            return [_lay_out(body)]
-        elif not _is_message(value):
-            found = f"an object with the keys {quoted(list(value))}" if isinstance(value, dict) else None
-            raise LoadError(
-                "unknown format: expected a list of messages, or an object with "
-                f"'messages', 'input', 'history' or 'values'; found {found or quoted(value)}"
-            )
-    bodies = [body for entry in entries if (body := _find_body(entry))]
-    if bodies and len(bodies) == len(entries):
-        return [_lay_out(body) for body in bodies]
-    if any(is_log_line(entry.value) for entry in entries):
-        return [Layout("", join_log_lines(entries))]
-    return [Layout("", join_response_items(entries))]
-
-
-def _is_pair(value: Any) -> bool:
+def is_pair(value: Any) -> bool:
     return isinstance(value, list) and len(value) == 2 and isinstance(value[0], str)
 
 
-def _is_message(value: Any) -> bool:
-    return _is_pair(value) or (isinstance(value, dict) and ("role" in value or "type" in value))
+def is_message(value: Any) -> bool:
+    return is_pair(value) or (
+        isinstance(value, dict) and bool(value.keys() & {"role", "type", "parts", "from"})
+    )
 
 
-def _inside(parent: Entry, key: str) -> Entry:
-    return Entry(f"{parent.place}.{key}".removeprefix("."), parent.value[key])
-
-
-def _items(parent: Entry) -> list[Entry]:
-    with located(parent.place):
-        values = expect(parent.value, list, "the messages")
-    items = [Entry(f"{parent.place}[{index}]", value) for index, value in enumerate(values)]
-    # Callbacks and traces hold a batch of one conversation.
-    batched = len(values) == 1 and isinstance(values[0], list) and not _is_pair(values[0])
-    return _items(items[0]) if batched else items
-
-
-def _message_key(body: dict[str, Any]) -> str | None:
-    return next((key for key in _MESSAGE_KEYS if body.get(key) is not None), None)
-
-
-def _find_body(entry: Entry) -> Entry | None:
+def find_body(item: Item) -> Item | None:
     """The request body or graph state in this value, however it is wrapped."""
-    value = entry.value
-    if not isinstance(value, dict) or "role" in value or "call_id" in value:
+    if not isinstance(item.value, dict) or item.has("role") or item.has("call_id"):
         return None
-    key = _message_key(value)
-    if key and not isinstance(value[key], dict):
-        return entry
-    wrapped = (_find_body(_inside(entry, key)) for key in (*_WRAPPER_KEYS, "input") if key in value)
-    return next(filter(None, wrapped), None)
+    if isinstance(item.get(*_LIST_KEYS, "input").value, list | str):
+        return item
+    return next(filter(None, (find_body(item.get(key)) for key in _WRAPPER_KEYS)), None)
 
 
-def _lay_out(body: Entry) -> Layout:
-    tools = next((_inside(body, key) for key in ("tools", "functions") if body.value.get(key)), None)
-    return Layout(body.place, list(_turns(body)), tools, body.value.get("seconds"))
+def holds_list(body: Item) -> bool:
+    return isinstance(body.get(*_LIST_KEYS).value, list)
 
 
-def _turns(body: Entry) -> Iterator[Entry]:
-    for key in _SYSTEM_KEYS:
+def read_body(body: Item) -> Conversation:
+    if stored := body.get("previous_response_id").value:
+        raise error_at(
+            body.place,
+            f"this request continues {quoted(stored)}, so its earlier turns are stored by the provider; "
+            "save `client.responses.input_items.list(ID)` of its own response",
+        )
+    conversation = read_turns(_turns(body), tools=read_tools(tools_in(body)), name=body.place)
+    seconds = body.get("seconds").value
+    if isinstance(seconds, list) and len(seconds) == len(conversation.messages):
+        return replace(conversation, times=list(map(seconds_of, seconds)))
+    return conversation
+
+
+def tools_in(body: Item) -> Item:
+    holders = (body, body.get("toolConfig"), body.get("config"))
+    found = (holder.get(key) for holder in holders for key in ("tools", "functions"))
+    return next((tools for tools in found if tools.value), Item(body.place, None))
+
+
+def list_of_turns(listed: Item) -> list[Item]:
+    turns = listed.each("the messages")
+    # Callbacks and traces hold a batch of one conversation.
+    batched = len(turns) == 1 and isinstance(turns[0].value, list) and not is_pair(turns[0].value)
+    return list_of_turns(turns[0]) if batched else turns
+
+
+def _turns(body: Item) -> Iterator[Item]:
+    for prompt in (*map(body.get, _SYSTEM_KEYS), body.get("config").get(*_SYSTEM_KEYS[2:])):
+        content = prompt.get("parts").value or prompt.value
         # A graph's state may use these keys for things of its own.
-        if (prompt := body.value.get(key)) and isinstance(prompt, str | list):
-            yield Entry(_inside(body, key).place, {"role": "system", "content": prompt})
-    key = _message_key(body.value) or ""
-    turns = _inside(body, key)
-    if key == "input" and isinstance(turns.value, str):
-        yield Entry(turns.place, {"role": "user", "content": turns.value})
+        if content and isinstance(content, str | list):
+            yield Item(prompt.place, {"role": "system", "content": content})
+    listed = body.get(*_LIST_KEYS, "input").decoded()
+    if isinstance(listed.value, str):
+        yield Item(listed.place, {"role": "user", "content": listed.value})
     else:
-        yield from join_response_items(_items(turns))
+        yield from list_of_turns(listed)
+    if body.has("messages") or not body.get("chat_history", "history").value:
+        return
+    # A chain keeps the newest exchange apart from its history.
+    for role, said in (("user", body.get("input", "question")), ("assistant", body.get("output", "answer"))):
+        if isinstance(said.value, str):
+            yield Item(said.place, {"role": role, "content": said.value})
+
+
+def longest_list(item: Item) -> Item:
+    """The longest list of messages anywhere in a value, to show what a reading has missed."""
+    longest = Item(item.place, [])
+    waiting = [item]
+    while waiting:
+        item = waiting.pop()
+        if isinstance(item.value, dict):
+            waiting += (item.get(key) for key, value in item.value.items() if isinstance(value, dict | list))
+        elif isinstance(item.value, list):
+            if not (item.value and all(map(_is_surely_message, item.value))):
+                waiting += item.each("")
+            elif len(item.value) > len(longest.value):
+                longest = item
+    return longest
+
+
+def _is_surely_message(value: Any) -> bool:
+    match value:
+        case (
+            {"role": str()}
+            | {"type": "human" | "ai" | "tool" | "system"}
+            | {"lc": 1, "kwargs": {"content": _}}
+        ):
+            return True
+    return False

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from itertools import groupby
 from typing import Any
 
@@ -16,24 +17,28 @@ from langchain_core.messages import (
 
 from ...messages.calls import calls_of
 from ...messages.content import CALL_BLOCKS, Block
-from .blocks import as_blocks, read_content, read_result
+from .blocks import CALL_LIKE, as_blocks, read_content, read_result
+from .dialects import Turn, respell
 from .errors import LoadError, expect, quoted
 from .source import check_depth
 from .usage import read_usage
 
-Turn = dict[str, Any]
-
 _ROLES = {
     **dict.fromkeys(("system", "developer"), "system"),
     **dict.fromkeys(("user", "human", "custom", "hookmessage"), "user"),
-    **dict.fromkeys(("assistant", "ai"), "assistant"),
+    **dict.fromkeys(("assistant", "ai", "model"), "assistant"),
     **dict.fromkeys(("tool", "toolresult"), "tool"),
     "function": "function",
 }
+_CALL_FIELDS = ("tool_calls", "function_call")
+_PRINTED = re.compile(r"(\w+Message(Chunk)?\()?content=['\"\[]")
 
 
 def read_turn(value: Any) -> list[BaseMessage]:
-    turn = _unwrap(value)
+    return [message for turn in respell(_unwrap(value)) for message in _read_plain(turn)]
+
+
+def _read_plain(turn: Turn) -> list[BaseMessage]:
     said = turn.get("role") or turn.get("type")
     if said is None:
         raise LoadError(f"not a message: no 'role' among the keys {quoted(list(turn))}")
@@ -42,10 +47,13 @@ def read_turn(value: Any) -> list[BaseMessage]:
     role = _ROLES.get(spelling) or _ROLES.get(spelling.removesuffix("chunk").removesuffix("message"))
     if role is None:
         raise LoadError(f"unknown role {quoted(said)}: expected system, user, assistant or tool")
-    if not turn.keys() & {"content", "tool_calls", "function_call", "refusal"} and (
-        role != "assistant" or turn.keys() & {"parts", "text"}
+    if not turn.keys() & {"content", "refusal", *_CALL_FIELDS} and (
+        role != "assistant" or turn.keys() & {"text", "message", "value", "contents", "blocks"}
     ):
         raise LoadError(f"no 'content' among the keys {quoted(list(turn))}")
+    for key, value in turn.items():
+        if value and CALL_LIKE.fullmatch(key) and key not in _CALL_FIELDS:
+            raise LoadError(f"the field {key!r} is of no known shape; save the messages in OpenAI's format")
     if role == "assistant":
         return [_reply(turn)]
     if role == "tool":
@@ -62,6 +70,11 @@ def read_turn(value: Any) -> list[BaseMessage]:
 def _unwrap(value: Any) -> Turn:
     """The turn's own fields, out of whichever envelope holds them."""
     match value:
+        case str() if _PRINTED.match(value):
+            raise LoadError(
+                "a message was saved as printed text, as by `default=str`, which loses its role; "
+                "save with langchain_core.load.dumps"
+            )
         case [str(role), content]:
             return {"role": role, "content": content}
         case {"lc": _, "id": [*_, str(class_name)], "kwargs": dict(fields)}:
@@ -69,7 +82,11 @@ def _unwrap(value: Any) -> Turn:
         case {"type": str(kind), "data": dict(fields)}:
             return {**fields, "type": kind}
         case {"type": str(kind), "call_id": call_id} if kind.endswith("_output"):
-            return {"role": "tool", "tool_call_id": call_id, "content": value.get("output")}
+            return {
+                "role": "tool",
+                "tool_call_id": call_id,
+                "content": value.get("output", value.get("tools")),
+            }
         case {"role": "bashExecution", "command": command}:  # pi: a command that the user ran
             return {"role": "user", "content": f"$ {command}\n{value.get('output', '')}"}
     return expect(value, dict, "a message")
@@ -172,4 +189,7 @@ def _flat_call(value: Any) -> Block:
     if isinstance(custom := call.get("custom"), dict):
         name, text = custom.get("name"), custom.get("input")
         return {"type": "custom_tool_call", "call_id": call_id, "name": name, "input": text}
-    return {"id": call_id, "function": {**expect(call.get("function", call), dict, "a call's 'function'")}}
+    function = expect(call.get("function", call), dict, "a call's 'function'")
+    if "name" not in function and function.keys() - {"id", "type", "index", "arguments", "args"}:
+        raise LoadError(f"a tool call has no 'name' among the keys {quoted(list(function))}")
+    return {"id": call_id, "function": {**function}}

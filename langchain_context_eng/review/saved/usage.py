@@ -13,15 +13,17 @@ def read_usage(value: Any) -> UsageMetadata | None:
     if not value:
         return None
     usage = expect(value, dict, "'usage'")
-    read = _count(usage, "cache_read_input_tokens", "cacheRead")
-    written = _count(usage, "cache_creation_input_tokens", "cacheWrite")
-    sent = _count(usage, "prompt_tokens", "input_tokens", "input")
+    read = _count(usage, "cache_read_input_tokens", "cacheRead", "cacheReadInputTokens")
+    written = _count(usage, "cache_creation_input_tokens", "cacheWrite", "cacheWriteInputTokens")
+    sent = _count(usage, "prompt_tokens", "input_tokens", "input", "inputTokens")
     details = usage.get("prompt_tokens_details") or usage.get("input_tokens_details")
     if isinstance(details, dict):
         read = _count(details, "cached_tokens") or read
-    elif "prompt_tokens" not in usage:  # Anthropic and pi count cached tokens apart
+    elif cached := _count(usage, "cached_input_tokens", "cached_tokens"):  # Codex and ATIF
+        read = cached
+    elif "prompt_tokens" not in usage:  # Anthropic, Bedrock and pi count cached tokens apart
         sent += read + written
-    output = _count(usage, "completion_tokens", "output_tokens", "output")
+    output = _count(usage, "completion_tokens", "output_tokens", "output", "outputTokens")
     if not sent + output:  # an aborted turn reports zeros
         return None
     return UsageMetadata(
