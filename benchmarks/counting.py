@@ -10,7 +10,7 @@ from langchain_core.messages import AIMessage, HumanMessage
 from langchain_context_eng import TiktokenCounter, estimate_tokens
 from langchain_context_eng.tokens.counter import DEFAULT_COUNTER, as_counter
 from tests.shared import RUNS, SHARED, load_run
-from tests.texts import HARD_TEXTS
+from tests.texts import HARD_TEXTS, UNFAMILIAR_TEXTS
 
 from .timing import milliseconds
 
@@ -28,8 +28,8 @@ def main() -> None:
         print(f"  {name:20}{min(errors):+8.1%}{max(errors):+8.1%}{statistics.median(map(abs, errors)):8.1%}")
 
     print("Error by kind of text: default, bytes // 4")
-    for kind, text in HARD_TEXTS.items():
-        print(f"  {kind:20}" + "".join(f"{c.text(text) / exact.text(text) - 1:+8.0%}" for c in counters))
+    for kind, text in (HARD_TEXTS | UNFAMILIAR_TEXTS).items():
+        print(f"  {kind:28}" + "".join(f"{c.text(text) / exact.text(text) - 1:+8.0%}" for c in counters))
 
     print("Time of message(), best of 100")
     line = "def load(path):  # reads the file\n"

@@ -1,20 +1,28 @@
-"""Fits the default estimator's weights to `o200k_base`, and prints the tables for `tokens/estimator.py`.
+"""Fits the default estimator's weights to `o200k_base`.
 
-    pip install scipy django && python -m benchmarks.fit_estimator
+    pip install scipy django babel
+    python -m benchmarks.fit_estimator pairs       # prints a table for tokens/estimator.py
+    python -m benchmarks.fit_estimator characters  # writes tokens/characters.json
+    python -m benchmarks.fit_estimator spelling    # prints the other table
 
-The text is what is installed (source, READMEs, Django's scripts and translations) and generated tool
-output. No recorded agent run is used, so that those can test the result. The weights therefore vary a
-little with what is installed: check new ones with `python -m benchmarks.counting`.
+Each stage builds on the installed result of those before it. The text is what is installed (source, READMEs,
+Django's scripts and translations, Babel's locale data) and generated tool output. No recorded agent run is
+used, so that those can test the result. The weights therefore vary a little with what is installed: check
+new ones with `python -m benchmarks.counting`.
 """
 
 from __future__ import annotations
 
 import base64
+import codecs
 import json
 import random
 import re
+import string
+import sys
 import sysconfig
 import uuid
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from gettext import GNUTranslations
 from importlib.metadata import distributions
@@ -24,12 +32,16 @@ from pydoc_data.topics import topics
 
 import numpy as np
 import tiktoken
+from babel import Locale
 from scipy.optimize import lsq_linear
 
 import tests.shared  # noqa: F401  (finds the vocabulary)
-from langchain_context_eng.tokens.estimator import CLASSES, FIRST_LEAD, UNIT, class_pairs
+from langchain_context_eng.tokens import estimator
+from langchain_context_eng.tokens.estimator import BLOCK, FIRST_LEAD, UNIT, class_pairs, weight_as_words
 
 LANGUAGES = "ar bg bn de el es fa fr he hi hy ja ka km ko my pl pt ru ta te th tr uk vi zh_Hans zh_Hant"
+# Scripts that the pairs are not fitted on, and languages in Latin letters that the vocabulary barely knows.
+MORE_SCRIPTS, LITTLE_USED = "gu kk kn ml mn or pa si sr ug ur", "cy et eu fi ga hu is lt sq sw uz"
 PAIRS, LEADS = 256, 256 - FIRST_LEAD
 rng = random.Random(0)
 
@@ -45,11 +57,16 @@ def files(root: Path, pattern: str) -> list[str]:
     return [path.read_text("utf-8", "ignore") for path in rng.sample(paths, min(300, len(paths)))]
 
 
-def translations(django: Path, language: str) -> str:
-    lines = []
+def translations(language: str) -> str:
+    """Django's messages or, where it has none, Babel's names of units and places."""
+    django, lines = Path(find_spec("django").origin).parent, []
     for path in sorted(django.glob(f"**/locale/{language}/LC_MESSAGES/*.mo")):
         with path.open("rb") as file:
             lines += [text for key, text in GNUTranslations(file)._catalog.items() if key and len(text) > 12]
+    if not lines:
+        locale = Locale(language)
+        lines += [name for names in locale.unit_display_names.values() for name in names.values()]
+        lines += locale.territories.values()
     return re.sub(r"%\(\w+\)\w|%\w|\{\w*\}|<[^>]+>", "", " ".join(lines))
 
 
@@ -127,7 +144,33 @@ def corpus() -> Iterator[tuple[str, float, list[str]]]:
     yield "blank", 0.01, generated(lambda: rng.choice(" \t\n") * rng.randint(20, 200), ["x"])
     for language in LANGUAGES.split():
         weight = 1 if language == "zh_Hans" else 0.05 if language in "de es fr pl pt tr" else 0.15
-        yield language, weight, excerpts([translations(django, language)], 30)
+        yield language, weight, excerpts([translations(language)], 30)
+
+
+def unfamiliar(prose: list[str]) -> Iterator[tuple[str, float, list[str]]]:
+    """Letters that spell no word which the vocabulary has."""
+
+    def letters(alphabet: str, *lengths: int) -> list[str]:
+        def word() -> str:
+            return "".join(rng.choices(alphabet, k=rng.choice(lengths)))
+
+        return generated(word, " \n")
+
+    for name, alphabet in {
+        "dna": "ACGT",
+        "AT-rich": "AAAATTTTCG",
+        "GC-rich": "ATCCGG",
+        "rna": "ACGU",
+    }.items():
+        yield name, 1, letters(alphabet, 70) + letters(alphabet.lower(), 10) + letters(alphabet, 3, 20)
+    yield "protein", 2, letters("AAACDDEEEFGGGHIIKKLLLLMNNPPQQRRSSSTTVVVWY", 60)
+    yield "random", 1, letters(string.ascii_lowercase, 4, 7, 10) + letters(string.ascii_uppercase, 5, 40)
+    yield "base32", 0.3, letters(string.ascii_uppercase + "234567", 32)
+    yield "printable", 0.3, letters(string.printable[:94], 16, 60)
+    yield "marks", 0.3, letters(string.punctuation, 16, 60)
+    yield "cipher", 1, [codecs.encode(text, "rot13") for text in prose]
+    for language in LITTLE_USED.split():
+        yield language, 0.15, excerpts([translations(language)], 30)
 
 
 def features(text: str) -> np.ndarray:
@@ -151,8 +194,8 @@ def prior(encoding: tiktoken.Encoding, texts: list[str]) -> np.ndarray:
     return np.r_[starts / seen, [1 if lead < 0xE0 else 2 for lead in range(FIRST_LEAD, 256)]]
 
 
-def main() -> None:
-    encoding = tiktoken.get_encoding("o200k_base")
+def fit_pairs(encoding: tiktoken.Encoding) -> None:
+    """First bytes stand in for the characters' weights, which the next stage fits."""
     kinds, everything = {}, []
     for name, weight, texts in corpus():
         everything += texts
@@ -169,14 +212,109 @@ def main() -> None:
     weights = np.round(fit.x * UNIT).astype(np.uint8)
     for name, (_, x) in kinds.items():
         print(f"# {name:14}{(x @ weights).mean() / UNIT - 1:+.1%}")
-    print("_PAIR_WEIGHTS = bytes.fromhex(")
-    for name, row in zip(CLASSES, weights[:PAIRS].reshape(16, 16), strict=True):
-        print(f'    "{row.tobytes().hex(" ")}"  # {name}')
-    print(")\n_LEAD_WEIGHTS = bytes(FIRST_LEAD) + bytes.fromhex(")
-    for index, row in enumerate(weights[PAIRS:].reshape(-1, 16)):
-        print(f'    "{row.tobytes().hex(" ")}"  # {FIRST_LEAD + 16 * index:#x}')
+    print_table("_PAIR_WEIGHTS", estimator.CLASSES, weights[:PAIRS])
+
+
+def script_of(character: str) -> int:
+    """A page of 128 characters, but for Latin-1's symbols, and for Han and Hangul, which run over many."""
+    code = ord(character)
+    return next(
+        (
+            first
+            for first, last in ((0xA0, 0xBF), (0x4E00, 0x9FFF), (0xAC00, 0xD7A3))
+            if first <= code <= last
+        ),
+        code & ~127,
+    )
+
+
+def fit_characters(encoding: tiktoken.Encoding) -> None:
+    def beyond_pairs(text: str) -> float:
+        return UNIT * len(encoding.encode_ordinary(text)) - weight_as_words(text.encode())
+
+    def in_a_row(character: str) -> float:
+        """The weight that prices it a fifth too high, since it joins with no neighbour, not even a space."""
+        pairs = weight_as_words(2 * character.encode()) - weight_as_words(character.encode())
+        return 1.2 * UNIT * len(encoding.encode_ordinary(character)) - pairs
+
+    characters = [chr(code) for code in range(128, 0x20000) if not 0xD800 <= code < 0xE000]
+    familiar = {each: None for each in characters if len(encoding.encode_ordinary(each)) == 1}
+    rest = defaultdict(list)
+    for character in (each for each in characters if each not in familiar):
+        rest[ord(character) // BLOCK].append(character)
+    blocks = {
+        block: 8 * round(np.mean([*map(in_a_row, members)]) / 8)
+        for block, members in rest.items()
+        if any(len(encoding.encode_ordinary(each)) < len(each.encode()) for each in members)
+    }
+    texts = [(weight, text) for _, weight, kind in corpus() for text in kind if not text.isascii()]
+    for language in f"{MORE_SCRIPTS} {LITTLE_USED}".split():
+        texts += [(0.05, text) for text in excerpts([translations(language)], 30)]
+    scripts, rows = sorted({*map(script_of, familiar)}), []
+    for weight, text in texts:
+        known = Counter(script_of(each) for each in text if each in familiar)
+        rare = [each for each in text if not each.isascii() and each not in familiar]
+        left = beyond_pairs(text) - sum(
+            blocks.get(ord(each) // BLOCK, UNIT * len(each.encode())) for each in rare
+        )
+        scale = np.sqrt(weight) / len(encoding.encode_ordinary(text))
+        rows.append(scale * np.r_[[known[script] for script in scripts], left])
+    # A script that the texts do not show is pulled to a token a character.
+    system = np.vstack([*rows, 0.02 * np.c_[np.eye(len(scripts)), [0.6 * UNIT] * len(scripts)]])
+    # With its bytes' pairs, a familiar character costs a token at most. An accent may also split a word.
+    most = [UNIT * (1.2 if script < 0x800 else 0.6) for script in scripts]
+    fit = lsq_linear(system[:, :-1], system[:, -1], bounds=(0, most), method="bvls")
+    weights = dict(zip(scripts, map(round, fit.x), strict=True))
+    by_weight = {"familiar": defaultdict(str), "blocks": defaultdict(list)}
+    for character in familiar:
+        by_weight["familiar"][weights[script_of(character)]] += character
+    for block, weight in blocks.items():
+        by_weight["blocks"][weight].append(block)
+    parts = (
+        f'"{name}": [\n'
+        + ",\n".join(json.dumps(row, ensure_ascii=False) for row in sorted(table.items()))
+        + "\n]"
+        for name, table in by_weight.items()
+    )
+    estimator.CHARACTERS_FILE.write_text("{" + ",\n".join(parts) + "}\n", encoding="utf-8")
+
+
+def fit_spelling(encoding: tiktoken.Encoding) -> None:
+    """A count that stays below the truth on familiar text, and a little above it on the rest."""
+    known = list(corpus())
+    prose = next(texts for name, _, texts in known if name == "prose")
+    known.append(("capitals", 1, [text.upper() for text in prose]))
+    names, rows, targets, importance = [], [], [], []
+    for target, kinds in ((0.75, known), (1.05, unfamiliar(prose))):
+        for name, weight, texts in kinds:
+            for text in texts:
+                tokens = len(encoding.encode_ordinary(text))
+                pairs = np.frombuffer(estimator.spelling_pairs(text.encode(), 1), np.uint8)
+                rows.append(np.bincount(pairs, minlength=PAIRS) / tokens)
+                targets.append(target - sum(map(estimator.character_weight, text)) / UNIT / tokens)
+                names.append(name)
+                importance.append(weight / len(texts) * (1 if target < 1 else -1))
+    x, targets, importance, names = map(np.array, (rows, targets, importance, names))
+    weights = np.zeros(PAIRS)
+    for _ in range(8):  # an error on the harmless side counts for less
+        harmful = (x @ weights - targets) * importance > 0
+        scale = np.sqrt(abs(importance) * np.where(harmful, 1, 0.1))
+        system = np.vstack([scale[:, None] * np.c_[x, targets], 0.03 * np.c_[np.eye(PAIRS), [0.5] * PAIRS]])
+        weights = lsq_linear(system[:, :-1], system[:, -1], bounds=(0, 1.8), method="bvls").x
+    for name in dict.fromkeys(names):
+        print(f"# {name:14}{(x @ weights - targets)[names == name].mean():+.1%} from its target")
+    print_table("_SPELLING_WEIGHTS", estimator.SPELLING_CLASSES, np.round(weights * UNIT).astype(np.uint8))
+
+
+def print_table(name: str, classes: Iterable[str], weights: np.ndarray) -> None:
+    print(f"{name} = bytes.fromhex(")
+    for label, row in zip(classes, weights.reshape(16, 16), strict=True):
+        print(f'    "{row.tobytes().hex(" ")}"  # {label}')
     print(")")
 
 
 if __name__ == "__main__":
-    main()
+    stages = {"pairs": fit_pairs, "characters": fit_characters, "spelling": fit_spelling}
+    if len(sys.argv) != 2 or sys.argv[1] not in stages:
+        sys.exit(f"Name one stage: {', '.join(stages)}")
+    stages[sys.argv[1]](tiktoken.get_encoding("o200k_base"))

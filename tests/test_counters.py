@@ -15,7 +15,7 @@ from langchain_context_eng.tokens.counter import DEFAULT_COUNTER, as_counter
 
 from .media import encoded, pdf, png, wav
 from .shared import RUNS, load_run, needs_shared, needs_vocabulary
-from .texts import HARD_TEXTS
+from .texts import HARD_TEXTS, UNFAMILIAR_TEXTS
 
 PROSE = "The committee met on Tuesday and agreed to publish the report. " * 20
 SEALED = base64.b64encode(bytes(range(256)) * 40).decode()
@@ -41,15 +41,22 @@ class TestEstimator:
     @needs_shared
     @needs_vocabulary
     @pytest.mark.parametrize("path", RUNS, ids=lambda path: path.stem)
-    def test_is_within_8_percent_on_a_recorded_run(self, path):
+    def test_is_near_on_a_recorded_run(self, path):
         messages, _ = load_run(path)
         truth = sum(map(as_counter(exact).message, messages))
-        assert sum(map(DEFAULT_COUNTER.message, messages)) == pytest.approx(truth, rel=0.08)
+        assert 0.93 <= sum(map(DEFAULT_COUNTER.message, messages)) / truth <= 1.1
 
     @needs_vocabulary
     @pytest.mark.parametrize("kind", HARD_TEXTS)
     def test_is_near_on_dense_text(self, kind):
         assert 0.75 <= DEFAULT_COUNTER.text(HARD_TEXTS[kind]) / exact(HARD_TEXTS[kind]) <= 1.35
+
+    @needs_vocabulary
+    @pytest.mark.parametrize("repeats", [1, 150])
+    @pytest.mark.parametrize("kind", UNFAMILIAR_TEXTS)
+    def test_errs_high_on_unfamiliar_text(self, kind, repeats):
+        text = UNFAMILIAR_TEXTS[kind] + "\n"
+        assert 0.97 <= DEFAULT_COUNTER.text(text * repeats) / (exact(text) * repeats) <= 1.8
 
     @needs_vocabulary
     @pytest.mark.parametrize("blank", [" ", "\n", "\t", "\r\n", " \n"])

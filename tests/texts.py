@@ -30,3 +30,28 @@ HARD_TEXTS = {
         separators=(",", ":"),
     ),
 }
+
+
+def _drawn(alphabet, length=2000, group=0):
+    letters = _rng.choices(alphabet, k=length)
+    return "".join(letter + " " * (group > 0 and n % group == 0) for n, letter in enumerate(letters, 1))
+
+
+def _block(first, last):
+    return [chr(code) for code in range(first, last)]
+
+
+UNFAMILIAR_TEXTS = {
+    "Amharic": "ትናንት ማታ ከባድ ዝናብ ዘነበ፤ ዛሬ ጠዋት አየሩ ንጹህ ነው። ከጓደኛዬ ጋር ወደ ተራራው ሄደን ስለ ጉዞው እንነጋገራለን።",
+    "Lao": "ມື້ຄືນຝົນຕົກໜັກ ເຊົ້ານີ້ອາກາດຈຶ່ງສົດຊື່ນ ຂ້ອຍນັດໝູ່ໄປຍ່າງຫຼິ້ນເທິງພູ ແລະ ລົມກັນເລື່ອງການເດີນທາງ",
+    "Tibetan": "མདང་དགོང་ཆར་པ་ཆེན་པོ་བབས། དེ་རིང་ཞོགས་པ་མཁའ་རླུང་གཙང་མ་འདུག ང་གྲོགས་པོ་དང་མཉམ་དུ་རི་ལ་འགྲོ།",
+    "Cherokee letters": _drawn(_block(0x13A0, 0x13F5), group=5),
+    "rare Chinese characters": _drawn(_block(0x4E00, 0x9FFF)),
+    "Braille": _drawn(_block(0x2801, 0x2840), group=6),
+    "cuneiform": _drawn(_block(0x12000, 0x12300)),
+    "DNA": _drawn("ACGT"),
+    "DNA, as GenBank lays it out": _drawn("acgt", group=10),
+    "DNA among prose": "The sample was read twice, and both reads agree. " * 60 + _drawn("ACGT"),
+    "protein": _drawn("ACDEFGHIKLMNPQRSTVWY"),
+    "random letters": _drawn("abcdefghijklmnopqrstuvwxyz", group=8),
+}
