@@ -39,5 +39,9 @@ def answer_in(reply: BaseMessage | str) -> str:
         reply = text_of(reply)
     if not isinstance(reply, str):
         raise UnusableReply(f"it is a {type(reply).__name__}, not text")
-    # Some local models put their reasoning in the text.
-    return _REASONING.sub("", reply).strip()
+    return visible_text(reply)
+
+
+def visible_text(text: str) -> str:
+    """Some local models put their reasoning in the text."""
+    return _REASONING.sub("", text).strip()

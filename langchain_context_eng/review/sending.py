@@ -55,7 +55,9 @@ class Sender:
         """The request that follows the conversation's first messages, or all of them, and `then`."""
         events = ContextEventCollector()
         with tracing_context(enabled=False):
-            messages = self._pipeline.invoke([*self._history[:length], *then], {"callbacks": [events]})
+            messages = self._pipeline.invoke(
+                [*self._history[:length], *map(_without_usage, then)], {"callbacks": [events]}
+            )
         return Sent(messages, events.compactions)
 
 

@@ -15,13 +15,14 @@ from .demo import demo
 from .lint import lint
 from .replay import replay
 from .terminal import FAILED, LogHandler, complain
+from .trial import trial
 
 _INTERRUPTED = 130
 _TRACEBACK = "--traceback"
 
 
 @click.group(
-    commands=[demo, lint, replay, compact],
+    commands=[demo, lint, replay, trial, compact],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100, "show_default": True},
 )
 @click.version_option(package_name="langchain-context-eng")
