@@ -5,6 +5,7 @@ from .engine.on_demand import compact_context as compact_context
 from .engine.telemetry import ContextTelemetry as ContextTelemetry
 from .errors import ContextBlocked as ContextBlocked
 from .errors import ContextDoesNotFit as ContextDoesNotFit
+from .errors import ContextOutdated as ContextOutdated
 from .history.editor import TokenEditor as TokenEditor
 from .integrations.guardrail.middleware import GuardrailMiddleware as GuardrailMiddleware
 from .integrations.middleware import ContextMiddleware as ContextMiddleware

@@ -31,3 +31,7 @@ class ContextBlocked(Exception):
         super().__init__(message)
         self.message = message
         self.check_name = check_name
+
+
+class ContextOutdated(RuntimeError):
+    """A paused thread was edited after its request had been checked, and the checks cannot run again."""

@@ -26,15 +26,15 @@ class LazyModel:
     def __init__(self, argument: str, model: ModelLike) -> None:
         if not isinstance(model, Runnable | str) or model == "":
             raise TypeError(f"{argument} must be a chat model or its name, not {model!r:.80}")
-        self._given = model
+        self.given = model
 
     @cached_property
     def model(self) -> Runnable[Any, Any]:
-        if not isinstance(self._given, str):
-            return self._given
+        if not isinstance(self.given, str):
+            return self.given
         from langchain.chat_models import init_chat_model
 
-        return init_chat_model(self._given)
+        return init_chat_model(self.given)
 
 
 def backstage(config: RunnableConfig, name: str) -> RunnableConfig:

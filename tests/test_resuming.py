@@ -1,12 +1,14 @@
 """A run that stops just before its model call, and goes on in another process."""
 
-from typing import Annotated
+from itertools import permutations
+from typing import Annotated, TypedDict, get_type_hints
 
 import pytest
-from langchain_core.messages import HumanMessage
+from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph, add_messages
 
-from langchain_context_eng import ContextState, create_pre_model_hook
+from langchain_context_eng import ContextOutdated, ContextState, context_check, create_pre_model_hook
 
 from .support import (
     TASK,
@@ -20,6 +22,7 @@ from .support import (
     job,
     prose,
     rate_limited,
+    shown,
     thread,
     tokens,
     wire,
@@ -115,3 +118,71 @@ def test_resuming_from_the_node_before_the_hook_fits_what_was_added():
     agent.update_state(thread(), {"messages": [prose(5_000)]}, as_node="tools")
     agent.invoke(None, thread())
     assert "Shortened" in model.requests[0][-1].text and tokens(model.requests[0]) < 3_000
+
+
+SECRET = "sk_live_51Hq9"
+EDITS = {
+    "redacted": lambda stored: [stored[1].model_copy(update={"content": "Step 0."})],
+    "redacted to the same length": lambda stored: [
+        stored[1].model_copy(update={"content": stored[1].text.replace(SECRET, "x" * len(SECRET))})
+    ],
+    "large turn added": lambda stored: [HumanMessage(prose(9_000))],
+    "reply added": lambda stored: [AIMessage("A draft.")],
+    "all but the ends removed": lambda stored: [RemoveMessage(each.id) for each in stored[1:-20]],
+    "last result removed": lambda stored: [RemoveMessage(stored[-1].id)],
+}
+
+
+def paused_and_edited(edit, **options):
+    """Edited through one agent, and resumed by another."""
+    given, model = history(30), Scripted()
+    given[1].content = f"The key is {SECRET}."
+    agent, _ = build_agent("hook", model, model_limit=3_000, **options)
+    stored = agent.invoke({"messages": given}, thread(), interrupt_before=["agent"])["messages"]
+    agent.update_state(thread(), {"messages": edit(stored)}, as_node="pre_model_hook")
+    return build_agent("hook", model, checkpointer=agent.checkpointer, model_limit=3_000, **options)[0], model
+
+
+@pytest.mark.parametrize("mode", ["sync", "async"])
+@pytest.mark.parametrize("edit", EDITS.values(), ids=EDITS)
+async def test_a_request_edited_in_a_pause_is_current_and_fits(edit, mode):
+    agent, model = paused_and_edited(edit)
+    now = agent.get_state(thread()).values["messages"]
+    done = await agent.ainvoke(None, thread()) if mode == "async" else agent.invoke(None, thread())
+    (request,) = model.requests
+    assert_valid(request)
+    assert tokens(request) < 3_000 and (SECRET in shown(now) or SECRET not in shown(request))
+    assert now[-1].text[:30] in shown(request[-2:]) and "llm_input_messages" not in done
+
+
+@pytest.mark.parametrize("edit", EDITS.values(), ids=EDITS)
+def test_an_edit_that_the_users_checks_have_not_seen_stops_the_run_until_they_have(edit):
+    seen = []
+    agent, model = paused_and_edited(edit, scanners=[context_check(lambda m: bool(seen.append(m)))])
+    assert list(agent.get_state(thread()).values["llm_input_messages"]) == []
+    with pytest.raises(ContextOutdated, match="__start__"):
+        agent.invoke(None, thread())
+    assert not model.requests and len(seen) == 1
+    agent.update_state(thread(), {"messages": []}, as_node="__start__")
+    assert agent.invoke(None, thread())["messages"][-1].text == "Done." and len(seen) == 2
+
+
+def test_an_edit_between_two_nodes_is_not_hidden_from_the_first(saver):
+    graph = own_graph(ContextState, Scripted(), saver)
+    (task,) = graph.invoke({"messages": "one"}, thread(), interrupt_before=["fit"])["messages"]
+    graph.update_state(thread(), {"messages": HumanMessage("two", id=task.id)})
+    with pytest.raises(ContextOutdated):
+        graph.invoke(None, thread())
+
+
+@pytest.mark.parametrize("keys", [*permutations(["messages", "llm_input_messages", "context_layout"])])
+def test_the_order_of_the_schema_does_not_matter(keys):
+    hints = get_type_hints(ContextState, include_extras=True)
+    schema = TypedDict("Shuffled", {key: hints[key] for key in ("context_receipt", *keys)})
+    calm, paused, saver = Scripted(), Scripted(), InMemorySaver()
+    own_graph(schema, calm, None).invoke({"messages": history(30)})
+    own_graph(schema, paused, saver).invoke({"messages": history(30)}, thread(), interrupt_before=["model"])
+    other = own_graph(Redeclared, Scripted(), saver)
+    other.invoke({"messages": "Another graph, with only some of the channels."}, thread("other"))
+    own_graph(schema, paused, saver).invoke(None, thread())
+    assert wire(paused.requests[0]) == wire(calm.requests[0])

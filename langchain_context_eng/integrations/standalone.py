@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from langchain_core.messages import BaseMessage, SystemMessage
 from langchain_core.runnables import RunnableConfig
@@ -15,10 +16,14 @@ from ..compaction.summary.writer import SummarizerLike
 from ..effects import Routine
 from ..engine.caching import marked
 from ..engine.call import ModelCall
+from ..engine.checking import check
 from ..engine.engine import Engine, EntryPoint
 from ..engine.keeping import keep
 from ..engine.on_demand import GraphEntryPoint
-from ..engine.passes import prepare
+from ..engine.passes import PASSES, prepare
+from ..engine.reading import open_view
+from ..engine.summarising import summarise
+from ..messages.content import as_bytes
 from ..messages.inputs import as_messages, as_system_messages
 from ..models import LazyModel, ModelLike
 from ..providers.clients import client_of
@@ -26,6 +31,7 @@ from ..providers.description import Provider, describe
 from ..providers.marks import marks_outside
 from ..providers.window import reply_limit_within, tools_bound_to, window_of
 from ..scanning.node import Update, ViewNode
+from ..scanning.resuming import refitters
 from ..scanning.runnable import RoutineRunnable
 from ..tokens.counter import CounterLike
 from ..tokens.tools import read_tools
@@ -88,9 +94,12 @@ class _Standalone(EntryPoint):
             self.engine, [*self._system, *messages], config, self._tools, self._provider, state
         )
         yield from prepare(call)
+        return self._request(call), (yield from keep(call))
+
+    def _request(self, call: ModelCall) -> list[BaseMessage]:
         view = call.view.messages
         given = bool(self._system) and view[0].type == "system" and view[0].content == self._system[0].content
-        return self._marked(call, view, given), (yield from keep(call))
+        return self._marked(call, view, given)
 
     def _marked(self, call: ModelCall, view: list[BaseMessage], given: bool) -> list[BaseMessage]:
         """`given` says that the view opens with `system_prompt`, which the caller sends as it is."""
@@ -116,6 +125,37 @@ class PreModelHook(_Standalone, GraphEntryPoint, ViewNode):
         self, messages: list[BaseMessage], state: Mapping[str, Any], config: RunnableConfig
     ) -> Routine[tuple[list[BaseMessage], Update]]:
         return self._prepare(messages, state, config)
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        """Here, so that copies are entered too."""
+        hook = super().__new__(cls)
+        refitters[id(hook)] = hook
+        return hook
+
+    @cached_property
+    def settings(self) -> str | None:
+        if "_model" not in vars(self) or type(self) is not PreModelHook:  # half built, or the user's own
+            return None
+        engine, name = self.engine, self._model and self._model.given
+        if any(each.is_custom or each.outcome != "passive" for each in engine.scanners):
+            return None
+        # A model that is only named is not loaded for this.
+        limits = (name, engine.model_limit) if isinstance(name, str) else self._provider
+        parts = (self.name, limits, self._tools, [each.content for each in self._system], engine.config)
+        counter = type(engine.counter).__name__, engine.page_scale
+        return hashlib.blake2b(as_bytes(repr((parts, counter))), digest_size=8).hexdigest()
+
+    def refit(self, history: list[BaseMessage], config: RunnableConfig) -> Routine[list[BaseMessage]]:
+        """For a thread that was edited after a hook like this one ran. It calls no model."""
+        call = ModelCall.of(self.engine, [*self._system, *history], config, self._tools, self._provider)
+        yield from prepare(
+            call, [_open if each is check else each for each in PASSES if each is not summarise]
+        )
+        return self._request(call)
+
+
+def _open(call: ModelCall) -> None:
+    open_view(call, call.given)
 
 
 create_pre_model_hook = PreModelHook

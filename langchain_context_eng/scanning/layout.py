@@ -45,11 +45,14 @@ def digest_of(layout: Layout) -> str:
     return hashlib.blake2b(as_bytes(as_json({**layout, "head": head})), digest_size=8).hexdigest()
 
 
-def unanswered_view(layout: Layout, history: list[BaseMessage]) -> list[BaseMessage]:
-    """Empty if the model has since replied. Messages edited or added since show as they now are."""
+def was_answered(layout: Layout, history: list[BaseMessage]) -> bool:
     check_version(layout)
-    if _last_reply(history) not in (None, layout["last_reply"]):
-        return []
+    return _last_reply(history) not in (None, layout["last_reply"])
+
+
+def laid_out(layout: Layout, history: list[BaseMessage]) -> list[BaseMessage]:
+    """Empty if the history no longer has the message that the layout hangs on."""
+    check_version(layout)
     places = {None: -1, **{message.id: place for place, message in enumerate(history)}}
     if layout["after"] not in places:
         return []

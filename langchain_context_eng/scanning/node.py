@@ -15,6 +15,7 @@ from ..history.reader import state_log
 from ..messages.inputs import as_messages
 from .layout import ById, digest_of, layout_of
 from .reporting import thread_of
+from .resuming import Receipt, digest_of_history
 from .runnable import RoutineRunnable
 from .state import NodeState
 
@@ -23,6 +24,11 @@ Update = dict[str, Any]
 
 class ViewNode(RoutineRunnable[Update]):
     InputType = OutputType = NodeState
+
+    @property
+    def settings(self) -> str | None:
+        """A digest that nodes share only if they treat every history alike. None if that cannot be told."""
+        return None
 
     def revise(
         self, messages: list[BaseMessage], state: Mapping[str, Any], config: RunnableConfig
@@ -57,6 +63,13 @@ class ViewNode(RoutineRunnable[Update]):
         stamp["layout"] = digest_of(layout)
         if stamp["layout"] != earlier.get("layout"):
             update["context_layout"] = layout
+        update["context_receipt"] = Receipt(
+            history=(yield from digest_of_history(history, thread_of(config))),
+            messages=len(history),
+            nodes=stamp["nodes"],
+            settings=self.settings if len(stamp["nodes"]) == 1 else None,
+            run_ended=False,
+        )
         return {**update, "llm_input_messages": view, "context_view": stamp}
 
 

@@ -8,7 +8,7 @@ from langgraph.graph.message import add_messages
 from langgraph.managed import RemainingSteps
 from typing_extensions import TypedDict  # pydantic makes no JSON schema of the standard one on 3.11
 
-from .channels import HistoryChannel, LayoutChannel, ViewChannel
+from .channels import HistoryChannel, LayoutChannel, ReceiptChannel, ViewChannel
 
 DECISIONS, PROGRESS = "context_decisions", "context_progress"
 
@@ -26,6 +26,7 @@ class ContextState(TypedDict):
     remaining_steps: NotRequired[RemainingSteps]
     llm_input_messages: NotRequired[Annotated[list[AnyMessage], ViewChannel(list, guard=False)]]
     context_layout: NotRequired[Annotated[dict[str, Any], LayoutChannel(dict)]]
+    context_receipt: NotRequired[Annotated[dict[str, Any], ReceiptChannel(dict)]]
 
 
 class NodeState(TypedDict, total=False):
