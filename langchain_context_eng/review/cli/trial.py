@@ -91,7 +91,7 @@ def trial(
     if "-" in files and not yes:
         raise click.UsageError("standard input holds the conversation, so agree to the cost with --yes")
     settings, kept = _settings(model, model_options, model_limit, budget, counter), Journal(journal)
-    subjects = [Subject(inputs.load(file, tools), settings) for file in files]
+    subjects = [Subject(each, settings) for each in inputs.load_all(files, tools)]
     chosen, asker = _sample(subjects, samples), Asker(settings, kept, [model, sorted(model_options.items())])
     if _states_a_cost(chosen, asker, model, journal):
         if not (yes or click.confirm("Go ahead?", err=True)):
