@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from langchain_context_eng import Conversation, TiktokenCounter, load_conversation, load_tools, replay
+from langchain_context_eng.providers.description import PROVIDERS
 from langchain_context_eng.review.replay.billing import Meter
 from langchain_context_eng.tokens.counter import as_counter
 
@@ -35,6 +36,7 @@ def parse_options() -> argparse.Namespace:
     add("runs", type=Path, help="a folder of saved conversations")
     add("--only", default="*", metavar="GLOB", help="file names to take, such as 'pi-*'")
     add("--windows", type=int, nargs="+", default=[8_192, 16_384, 32_768, 128_000])
+    add("--provider", choices=PROVIDERS, default="claude", help="whose cache rules and prices make the bill")
     add("--policies", nargs="+", choices=PEERS, default=list(PEERS))
     add("--tools", type=Path, metavar="FILE", help="tool schemas to add to every run")
     add("--every-run", action="store_true", help="also take runs too short or too long for the window")
@@ -82,14 +84,18 @@ def measure(options: argparse.Namespace) -> Iterator[Row]:
             for run in runs
             if options.every_run or tests_the_window(run, added, window, meter)
         ]
-        for result in replay(chosen, policies, model_limit=window, counter=counter) if chosen else ():
+        if not chosen:
+            continue
+        for result in replay(
+            chosen, policies, model_limit=window, counter=counter, provider=options.provider
+        ):
             peer, share = settings[result.policy]
-            yield {**result.to_dict(), "peer": peer, "share": share}
+            yield {**result.to_dict(), "provider": options.provider, "peer": peer, "share": share}
 
 
 def print_table_rows(row: Row, per_run: bool, first: bool) -> None:
     if first:
-        print(f"\nWindow {row['model_limit']:,}, {len(row['runs'])} runs\n")
+        print(f"\nProvider {row['provider']}, window {row['model_limit']:,}, {len(row['runs'])} runs\n")
         print("| " + " | ".join(["Policy", *COLUMNS.values(), "Faults"]) + " |")
         print("|---" + "|---:" * (len(COLUMNS) + 1) + "|")
     named = [(f"{row['policy']}: {run['name']}", run) for run in row["runs"] if per_run]

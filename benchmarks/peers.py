@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from langchain_core.language_models import BaseChatModel
 
+from langchain_context_eng.review.replay.caching import UsualCaching
 from langchain_context_eng.review.replay.peers import editing, ours, summarization, trim, unmanaged
 
 
@@ -29,7 +30,7 @@ def deepagents(
         backend=backend, tools=["read_file"], tool_token_limit_before_evict=min(window // 4, 20_000)
     )
     if share is None:
-        return [eviction, summaries.create_summarization_middleware(summarizer, backend)]
+        return [eviction, summaries.create_summarization_middleware(summarizer, backend), UsualCaching()]
     # Its defaults trigger at 0.85 of the window and keep 0.10. The sweep holds that ratio.
     limits: Any = {"trigger": ("fraction", share), "keep": ("fraction", share * 0.10 / 0.85)}
     return [
@@ -41,6 +42,7 @@ def deepagents(
             truncate_args_settings=limits,
             **limits,
         ),
+        UsualCaching(),
     ]
 
 

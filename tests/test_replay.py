@@ -70,11 +70,11 @@ def test_the_bill_reads_the_cached_prefix_and_writes_the_rest():
 
 
 def test_a_short_prefix_is_not_cached():
-    assert score(chat(95)).bill == (100 + 110) * 1.25
+    assert score(chat(95), prices=Prices()).bill == 100 + 110
 
 
 def test_changing_the_front_forfeits_the_cache():
-    result = score(chat(1995), editing(lambda sent: [HumanMessage(str(len(sent))), *sent]))
+    result = score(chat(1995), editing(lambda sent: [HumanMessage(str(len(sent))), *sent]), prices=Prices())
     assert result.bill == result.tokens_sent * 1.25
 
 
@@ -82,7 +82,9 @@ def test_hiding_what_a_later_call_quotes_costs_a_look_up():
     clear = ContextEditingMiddleware(edits=[ClearToolUsesEdit(trigger=1, keep=1)])
     result = score(JOB, clear, prices=Prices(cache_read=0))
     assert (result.look_ups, result.look_ups_pct, result.faults) == (1, 25, {})
-    assert result.bill == result.tokens_sent * 1.25 + 60 * 5 + 100 * 1.25
+    assert (
+        result.bill == result.tokens_sent + 28 + 60 * 5 + 100
+    )  # the third request again, the call, the result
     assert score(JOB).look_ups == 0
 
 
@@ -233,6 +235,7 @@ def test_paths_conversations_and_lists_add_up(tmp_path):
         ({"policies": {"mine": ContextEditingMiddleware}}, "policy 'mine' must be an AgentMiddleware object"),
         ({"policies": {"mine": lambda model, summarizer, window: None}}, "policy 'mine'"),
         ({"model_limit": 0}, "model_limit"),
+        ({"provider": "anthropic"}, "provider must be one of"),
         ({"prices": 0.1}, "prices must be"),
     ],
 )

@@ -14,15 +14,16 @@ from .call import ModelCall
 
 
 def account(call: ModelCall) -> None:
-    record, view, log, prices = call.record, call.view, call.log, call.limits.prices
-    last, telemetry = record.last, record.telemetry
-    sent, fixed = view.tokens + call.budget.overhead, call.budget.fixed(log)
+    record, view, prices, plan = call.record, call.view, call.limits.prices, call.cache_plan
+    telemetry, sent = record.telemetry, view.tokens + call.budget.overhead
+    unmarked = plan and plan.rules.opt_in and plan.rules.dialect and not plan.wanted
+    write = 1 if unmarked else prices.cache_write
 
-    def price(tokens: int, cached: int) -> float:
-        return min(cached, tokens) * prices.cache_read + max(0, tokens - cached) * prices.cache_write
+    def price(tokens: int, read: int) -> float:
+        return min(read, tokens) * prices.cache_read + max(0, tokens - read) * write
 
-    unmanaged = price(log.tokens + fixed, last.history_tokens + fixed if last.tokens else 0)
-    saving = unmanaged - price(sent, last.tokens)
+    unmanaged = price(*_unmanaged(call, sent))
+    saving = unmanaged - price(sent, plan.read_tokens if plan else 0)
     recalled = [entry for entry in view.unseen if entry.call and entry.call.name == RECALL_TOOL]
     if recalled:
         # Unmanaged, this round trip would not have been made at all.
@@ -33,6 +34,24 @@ def account(call: ModelCall) -> None:
     if window := call.budget.window:
         telemetry.final_utilization = record.calibration.real(sent) / window
         telemetry.peak_utilization = max(telemetry.peak_utilization, telemetry.final_utilization)
+
+
+def _unmanaged(call: ModelCall, sent: int) -> tuple[int, int]:
+    """The tokens of a request with the whole history, and those of them that the same cache would hold."""
+    last, log, plan = call.record.last, call.log, call.cache_plan
+    fixed = call.budget.fixed(log)
+    whole, read = log.tokens + fixed, 0
+    if plan:
+        edited_by_others = last.fixed not in (0, fixed) or not (
+            last.chain == log.chain or log.has_passed(last.chain)
+        )
+        read = plan.read_tokens if edited_by_others else plan.held_tokens
+        if last.tokens and (plan.is_warm or read > fixed):
+            read += last.history_tokens + (last.fixed or fixed) - last.tokens  # what was hidden then
+    # What the window could not have held was never there to be saved.
+    ceiling = call.budget.ceiling(call.record.calibration)
+    excess = 0 if ceiling is None else max(0, whole - max(sent, ceiling + call.budget.overhead))
+    return whole - excess, max(0, read - excess)
 
 
 def count_last_reply(call: ModelCall) -> None:
@@ -49,21 +68,13 @@ def count_reply(call: ModelCall, reply: BaseMessage) -> None:
 
 
 def count_compaction(call: ModelCall, before: View, after: View) -> None:
-    telemetry, prices, overhead = call.record.telemetry, call.limits.prices, call.budget.overhead
+    telemetry = call.record.telemetry
     telemetry.compactions += 1
     telemetry.tokens_masked += max(0, before.tokens - after.tokens)
     telemetry.observations_masked += sum(
         entry.kind == "tool" and entry.handle not in before.decisions.cuts
         for entry in before.hidden_in(after)
     )
-    shared = 0
-    for old, new in zip(before.entries, after.entries, strict=False):
-        if old.key != new.key:
-            break
-        shared += old.tokens
-    # `account` takes the last request to be cached whole. What follows the first edit no longer is.
-    cached = min(call.record.last.tokens, after.tokens + overhead)
-    _save(call, -max(0, cached - shared - overhead) * (prices.cache_write - prices.cache_read))
 
 
 def count_summary(call: ModelCall, outcome: Outcome) -> None:

@@ -12,7 +12,7 @@ from ..history.entry import Entry
 from ..providers.cache_rules import CacheRules
 from ..providers.marks import Mark
 from ..providers.prices import Prices
-from ..tokens.tools import ToolSet
+from .budget import Budget
 from .cache_record import CacheRecord, Forecast, Held
 from .record import fingerprint_of
 
@@ -24,31 +24,39 @@ _SURELY_TOO_SHORT = 0.75  # of the least prefix, since our count is an estimate 
 
 
 class CachePlan:
-    """For one request. `read` is the longest prefix that should be served from the cache."""
+    """For one request. A prefix is known by its number of entries."""
 
     def __init__(
         self,
         entries: Sequence[Entry],
-        tools: ToolSet,
-        overhead: int,
+        budget: Budget,
         rules: CacheRules,
         record: CacheRecord,
-        now: float,
+        last_sent_at: float | None,
     ) -> None:
+        now = budget.provider.clock()
         self.rules, self.record, self.now = rules, record, now
+        self.pause = None if last_sent_at is None else now - last_sent_at
+        self.is_warm = (self.pause or 0) <= record.short_life(rules)
         self.length = len(entries)
         self.system = next((n for n, entry in enumerate(entries) if entry.role != "system"), len(entries))
-        self.tokens = list(accumulate(map(attrgetter("tokens"), entries), initial=overhead))
-        """Of each prefix, by its number of entries."""
-        self.fingerprint = cache(lambda end: fingerprint_of(entries[:end], tools))
+        self.tokens = list(accumulate(map(attrgetter("tokens"), entries), initial=budget.overhead))
+        self.fingerprint = cache(lambda end: fingerprint_of(entries[:end], budget.tools))
         self._entries = entries
         self.unchanged = self._still_prefixes(record.held)
         self.alive = [prefix for prefix in self.unchanged if record.is_alive(prefix, rules, now)]
-        self.read = self.alive[-1].entries if self.alive else None
+        self.read = self.alive[-1].entries if self.alive else 0
+        """The longest prefix that should come from the cache."""
         self.read_tokens = self.alive[-1].tokens if self.alive else 0
+        self.held_tokens = max((p.tokens for p in record.held if record.is_alive(p, rules, now)), default=0)
+        """What would come from it, had nothing been edited."""
         self.wanted: list[Mark] = []
         """Best first."""
-        self.forecast = Forecast()
+
+    def assume(self, read: int, held_tokens: int) -> None:
+        """Where the cache is known to have more than the record lists."""
+        self.read, self.held_tokens = read, held_tokens
+        self.read_tokens = max(self.read_tokens, min(self.tokens[read], held_tokens))
 
     def choose(self, ends: Sequence[int], prices: Prices) -> None:
         """`ends` are the prefixes worth keeping, best first."""
@@ -79,7 +87,18 @@ class CachePlan:
         if hit and hit.long and marks:
             held[hit.entries] = replace(hit, used_at=self.now)
         prefixes = tuple(held[end] for end in sorted(held))
-        return replace(self.record, held=prefixes, forecast=self.forecast)
+        return replace(self.record, held=prefixes, forecast=self._forecast())
+
+    def _forecast(self) -> Forecast:
+        if_warm = max(self.read_tokens, self.unchanged[-1].tokens if self.unchanged else 0)
+        size = max(1, self.tokens[-1])
+        return Forecast(
+            pause=self.pause or 0,
+            read=self.read_tokens / size,
+            if_warm=if_warm / size,
+            fixed=self.tokens[self.system] / size,
+            due=self.is_warm and (bool(self.record.held) or self.record.is_useless),
+        )
 
     def _held(self, end: int, long: bool) -> Held:
         known = next((prefix.fingerprint for prefix in self.unchanged if prefix.entries == end), None)

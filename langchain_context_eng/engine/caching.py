@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from time import time
 
 from langchain_core.messages import BaseMessage
 
@@ -30,7 +29,7 @@ def read_the_clock(call: ModelCall) -> None:
     call.cache_before = record.cache
     if (rules := provider.cache) is None or last.sent_at is None:
         return
-    pause, short = time() - last.sent_at, record.cache.short_life(rules)
+    pause, short = provider.clock() - last.sent_at, record.cache.short_life(rules)
     pace = record.cache.pace.after(pause, short, rules.long_life.lifetime if rules.long_life else short)
     call.cache_before = replace(record.cache, pace=pace)
     # Without a stored record, another process must reach the same decisions from the history alone.
@@ -44,21 +43,12 @@ def plan_marks(call: ModelCall) -> None:
     if (rules := call.budget.provider.cache) is None:
         return
     plan = call.cache_plan = _plan(call, rules)
-    last, size = call.record.last, plan.tokens[-1]
-    unedited = _unedited(call)
-    pause = 0.0 if last.sent_at is None else plan.now - last.sent_at
-    warm = pause <= plan.record.short_life(rules)
-    if_warm = plan.unchanged[-1].tokens if plan.unchanged else 0
-    if last.sent_at is None and last.tokens:  # another process sent it
-        plan.read, plan.read_tokens = _before_last_reply(call.view), min(last.tokens, size)
-    elif rules.hits_anywhere and unedited is not None and plan.unchanged:
-        if_warm = max(if_warm, plan.tokens[unedited])
-        plan.read_tokens = if_warm if warm else plan.read_tokens
-    due = warm and (bool(plan.record.held) or plan.record.is_useless)
-    plan.forecast = Forecast(
-        pause, plan.read_tokens / size, if_warm / size, plan.tokens[plan.system] / size, due
-    )
-    plan.choose(_worth_keeping(call, plan, unedited), call.limits.prices)
+    if plan.pause is None and call.record.last.tokens:  # another process sent the last request
+        compacted_now = call.view.decisions.round == call.log.round
+        plan.assume(plan.system if compacted_now else _before_last_reply(call.view), call.record.last.tokens)
+    elif rules.hits_anywhere and plan.is_warm and (unedited := _unedited(call)) > plan.system:
+        plan.assume(unedited, plan.held_tokens)
+    plan.choose(_worth_keeping(call, plan), call.limits.prices)
     call.record.cache = plan.record_after(())
 
 
@@ -104,28 +94,28 @@ def learn_from_past(call: ModelCall, reply: BaseMessage) -> None:
 
 
 def _plan(call: ModelCall, rules: CacheRules) -> CachePlan:
-    budget = call.budget
-    return CachePlan(call.view.entries, budget.tools, budget.overhead, rules, call.cache_before, time())
+    return CachePlan(call.view.entries, call.budget, rules, call.cache_before, call.record.last.sent_at)
 
 
-def _unedited(call: ModelCall) -> int | None:
-    """After a compaction, how many entries of the last request it left alone."""
+def _unedited(call: ModelCall) -> int:
+    """How many entries this call's compaction left alone. 0 if it made none."""
     if call.view.decisions is call.opened.decisions:
-        return None
+        return 0
     pairs = zip(call.opened.entries[: call.record.last.entries], call.view.entries, strict=False)
-    return next((place for place, (old, new) in enumerate(pairs) if old.key != new.key), None)
+    return next((place for place, (old, new) in enumerate(pairs) if old.key != new.key), 0)
 
 
-def _worth_keeping(call: ModelCall, plan: CachePlan, unedited: int | None) -> list[int]:
+def _worth_keeping(call: ModelCall, plan: CachePlan) -> list[int]:
     """The ends of the prefixes that a later request may share, best first."""
-    fixed = plan.system or 1  # with no system prompt, the first turn is the nearest place to the tools
     if plan.rules.opt_in:  # so a mark costs a surcharge
         if not plan.record.is_worth_trying:
             return []
         shared = [plan.system] if _others_share_the_prompt(call, plan) else []
         if not call.log.rounds or not _comes_back_in_time(plan, call):
             return shared
-    return [plan.length, *_before_passages(call.view), fixed, *lasting_prefixes(call.view)]
+    fixed = plan.system or 1  # with no system prompt, the first turn is the nearest place to the tools
+    lasting = [] if plan.rules.hits_anywhere else lasting_prefixes(call.view)
+    return [plan.length, *_before_passages(call.view), fixed, *lasting]
 
 
 def _before_passages(view: View) -> list[int]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from time import time
 from typing import Any
 
 from langchain_core.messages import BaseMessage
@@ -126,7 +125,7 @@ class ModelCall:
             entries=len(view.entries),
             tokens=view.tokens + budget.overhead,
             fingerprint=fingerprint_of(view.entries, budget.tools),
-            sent_at=time(),
+            sent_at=budget.provider.clock(),
             window=budget.window,
             fixed=budget.fixed(self.log),
             recall=budget.can_recall,

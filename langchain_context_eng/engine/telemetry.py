@@ -9,6 +9,7 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 
 from ..messages.replies import usage_of
+from ..providers.cache_usage import cache_usage_of
 from ..scanning.state import PROGRESS
 
 
@@ -30,9 +31,10 @@ class ContextTelemetry:
     cache_read_tokens: int = 0
     """These two are as the provider reported them."""
     estimated_tokens_saved: float = 0.0
-    """Against sending the whole history with a perfect cache, in ordinary input tokens.
+    """Against sending as much history as the window holds, with the same cache, in ordinary input tokens.
 
     It is net of cache rewrites, summaries and recalls, and negative until a compaction has paid for itself.
+    What the cache itself saves is not counted, even where our marks turned it on.
     """
     estimated_cost_savings: float = 0.0
     """The same, at `cost_per_million_input`."""
@@ -65,11 +67,9 @@ class ContextTelemetry:
         return ContextTelemetry(**sums)
 
     def add_usage(self, reply: BaseMessage) -> None:
-        usage = usage_of(reply)
-        self.input_tokens += usage.get("input_tokens", 0)
-        # OpenAI's service tiers put their name before the key.
-        details = usage.get("input_token_details") or {}
-        self.cache_read_tokens += sum(n or 0 for key, n in details.items() if key.endswith("cache_read"))
+        self.input_tokens += usage_of(reply).get("input_tokens", 0)
+        if cached := cache_usage_of(reply):
+            self.cache_read_tokens += cached.read
 
     def add_saving(self, tokens: float, cost_per_million_input: float) -> None:
         self.estimated_tokens_saved += tokens

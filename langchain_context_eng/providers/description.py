@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from time import time
 from typing import Any
 
-from .cache_rules import AUTOMATIC, CacheRules, rules_of
+from .cache_rules import AUTOMATIC, BREAKPOINTS, CLAUDE, CacheRules, rules_of
 from .clients import Client, client_of
 from .price_list import Listed, listed
 from .prices import Prices
@@ -29,6 +30,8 @@ class Provider:
     prices: Prices = _UNKNOWN
     """A read and a write both cost 1 where there is no cache."""
     cache: CacheRules | None = AUTOMATIC
+    clock: Callable[[], float] = field(default=time, compare=False, repr=False)
+    """What its cache expires by. A replay has a clock of its own."""
 
     def uncached(self) -> Provider:
         return replace(self, cache=None, prices=Prices(1, 1, self.prices.output))
@@ -38,12 +41,23 @@ class Provider:
         return replace(self, cache=replace(self.cache, dialect=None)) if self.cache else self
 
 
+PROVIDERS = {
+    "automatic": Provider(),
+    "claude": Provider(cache=CLAUDE, prices=_USUAL),
+    "gpt": Provider(cache=BREAKPOINTS, prices=_USUAL),
+    "uncached": Provider().uncached(),
+}
+"""The kinds of provider, for when there is no model to describe."""
+
+
 def describe(model: Any, settings: Mapping[str, Any] | None = None) -> Provider:
     """From the model's class, profile and options. One that is unknown, or None, is taken to cache unasked.
 
     `settings` are the options of this one request, which outrank the model's.
     """
     client = client_of(model, settings)
+    if isinstance(played := client.option("plays"), Provider):  # a replay's stand-in
+        return played
     cache = rules_of(client)
     return Provider(
         model=client.name,

@@ -32,9 +32,8 @@ def marks_on(part: Any) -> Iterator[Mapping[str, Any]]:
 
 
 def marks_in(message: BaseMessage) -> list[Mapping[str, Any]]:
-    if isinstance(message.content, str):
-        return list(marks_on(message.additional_kwargs)) if message.additional_kwargs else []
-    return [mark for part in (*message.content, message.additional_kwargs) for mark in marks_on(part)]
+    blocks = () if isinstance(message.content, str) else message.content
+    return [mark for part in (*blocks, message.additional_kwargs) for mark in marks_on(part)]
 
 
 def is_ours(message: BaseMessage) -> bool:

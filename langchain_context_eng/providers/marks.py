@@ -37,14 +37,11 @@ def with_marks(
 
     A mark moves back to the nearest message that can take one. `others` are those outside the messages.
     """
-    sent, theirs = list(messages), list(others)
-    for index, message in enumerate(messages):
-        if found := marks_in(message):
-            if is_ours(message):
-                sent[index] = unmarked(message)
-            else:
-                theirs += [Mark(index + 1, _is_long(mark)) for mark in found]
-    marks = list(theirs)
+    sent, theirs = list(messages), marks_inside(messages)
+    stale = {mark.end for mark in theirs if is_ours(messages[mark.end - 1])}
+    for end in stale:
+        sent[end - 1] = unmarked(sent[end - 1])
+    marks = [*others, *(mark for mark in theirs if mark.end not in stale)]
     for wish in wanted:
         if rules.dialect is None or len(marks) >= rules.most_marks:
             break
@@ -63,6 +60,15 @@ def with_marks(
                 marks.append(Mark(end, bool(ttl)))
                 break
     return Marked(sent, marks)
+
+
+def marks_inside(messages: Sequence[BaseMessage]) -> list[Mark]:
+    return [
+        Mark(end, _is_long(mark))
+        for end, message in enumerate(messages, 1)
+        if message.additional_kwargs or not isinstance(message.content, str)
+        for mark in marks_in(message)
+    ]
 
 
 def marks_outside(

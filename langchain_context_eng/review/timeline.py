@@ -14,13 +14,15 @@ from ..history.reader import read_log
 from ..history.view import View
 from ..messages.content import role_of
 from ..messages.replies import usage_of
+from ..providers.description import Provider
 from ..providers.prices import Prices
 from ..scanning.events import ContextCheckEvent
 from ..scanning.request import Request
 from ..tokens.counter import TokenCounter
 from ..tokens.tools import read_tools
 from ..validators.static.differences import first_difference
-from .replay.billing import Part, Provider
+from .replay.billing import Part
+from .replay.prompt_cache import PromptCache
 from .sending import Sender
 
 KINDS = {
@@ -58,7 +60,7 @@ class Timeline:
         self.frames: list[Frame] = []
         self.last: Request | None = None
         self._counter, self._tools = counter, read_tools(tools, counter)
-        self._provider = Provider(Prices())
+        self._cache = PromptCache(Provider(prices=Prices()))
         self._owner = object()
 
     def add(self, messages: Sequence[BaseMessage], compactions: Sequence[ContextCheckEvent] = ()) -> Frame:
@@ -66,7 +68,7 @@ class Timeline:
         view = View(read_log(messages, self._counter, self._owner), earlier=earlier.view if earlier else None)
         self.last = Request(view, tools)
         parts = [Part("tools", tools.key, tools.tokens), *(Part("", e.key, e.tokens) for e in view.entries)]
-        frame = Frame({"tools": tools.tokens, **view.tokens_by_kind}, self._provider.price(parts))
+        frame = Frame({"tools": tools.tokens, **view.tokens_by_kind}, self._cache.charge(parts).price)
         if compactions:
             before, after = compactions[0].tokens_before, compactions[-1].tokens_after
             frame.compaction = f"compacted from {before:,} to {after:,} tokens"

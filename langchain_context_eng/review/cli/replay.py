@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ...printing import printable
-from ...providers.prices import Prices
+from ...providers.description import PROVIDERS
 from . import inputs
 from .terminal import complain, counted, echo_json, progress_bar, table
 
@@ -37,8 +38,8 @@ _COLUMNS = {
     "p50_ms": "Step ms",
 }
 _KEY = (
-    "Bill and tokens are per request. The bill is in ordinary input tokens, with a prompt cache, summaries\n"
-    "and look-ups of what was hidden. Compare bills only between policies with few faults."
+    "Bill and tokens are per request. The bill is in ordinary input tokens, for --provider {provider}, with\n"
+    "summaries and look-ups of what was hidden. Compare bills only between policies with few faults."
 )
 
 
@@ -54,8 +55,14 @@ _KEY = (
     help=f"One of {', '.join(_BUILT_IN)}; NAME@TOKENS to set its budget; or your own, as MODULE:NAME. "
     "Repeat it to compare. The default is all five.",
 )
-@click.option("--cache-read", type=float, default=Prices.cache_read, help="Price, in ordinary input tokens.")
-@click.option("--cache-write", type=float, default=Prices.cache_write, help="Likewise.")
+@click.option(
+    "--provider",
+    type=click.Choice(list(PROVIDERS)),
+    default="automatic",
+    help="Whose cache rules and prices make the bill. The default caches every prefix unasked, for an hour.",
+)
+@click.option("--cache-read", type=float, help="In place of the provider's price, in ordinary input tokens.")
+@click.option("--cache-write", type=float, help="Likewise.")
 @click.option("--per-file", is_flag=True, help="Give each conversation's figures too.")
 @inputs.format_option
 @inputs.counter_option
@@ -64,8 +71,9 @@ def replay(
     model_limit: int,
     tools: inputs.Schemas,
     names: Sequence[str],
-    cache_read: float,
-    cache_write: float,
+    provider: str,
+    cache_read: float | None,
+    cache_write: float | None,
     per_file: bool,
     form: str,
     counter: TokenCounter,
@@ -77,7 +85,12 @@ def replay(
     """
     from ..replay import runner
 
-    prices = Prices(cache_read, cache_write)
+    given = {"cache_read": cache_read, "cache_write": cache_write}
+    if provider == "uncached" and any(price is not None for price in given.values()):
+        raise click.UsageError("--provider uncached has no cache to set a price for")
+    prices = replace(
+        PROVIDERS[provider].prices, **{k: price for k, price in given.items() if price is not None}
+    )
     policies = {name: _policy(name, model_limit) for name in names or _BUILT_IN}
     conversations = inputs.load_all(inputs.or_standard_input(files), tools)
     with progress_bar("steps") as bar:
@@ -91,13 +104,14 @@ def replay(
             policies,
             model_limit=model_limit,
             counter=counter,
+            provider=provider,
             prices=prices,
             on_progress=advance,
         )
     if form == "json":
         echo_json([result.to_dict() for result in results])
     else:
-        click.echo(_report(results, per_file, markdown=form == "markdown"))
+        click.echo(_report(results, provider, per_file, markdown=form == "markdown"))
     for result in results:
         for error in result.total.errors:
             complain(f"{result.policy} stopped in {error}", "warning")
@@ -126,7 +140,7 @@ def _policy(name: str, window: int) -> Any:
     return partial(build, share=inputs.tokens(budget) / window)
 
 
-def _report(results: Sequence[ReplayResult], per_file: bool, *, markdown: bool) -> str:
+def _report(results: Sequence[ReplayResult], provider: str, per_file: bool, *, markdown: bool) -> str:
     from ..report_markdown import code_span
 
     quote: Callable[[str], str] = (
@@ -144,7 +158,7 @@ def _report(results: Sequence[ReplayResult], per_file: bool, *, markdown: bool) 
         f"{', '.join(sizes)}, a window of {first.model_limit:,} tokens",
         table(rows, ["Policy", *_COLUMNS.values(), "Faults"], markdown=markdown),
         "\n".join(faults),
-        _KEY,
+        _KEY.format(provider=provider),
     ]
     return "\n\n".join(filter(None, blocks))
 

@@ -61,4 +61,4 @@ def investigate(messages: Sequence[BaseMessage]) -> AIMessage:
 
 def scripted_model(script: Callable[[list[BaseMessage]], AIMessage] = investigate) -> BaseChatModel:
     """A chat model that takes tools, and replies with `script(request)`."""
-    return ChatReplay(respond=lambda tools, messages: script(messages), cache=False)
+    return ChatReplay(respond=lambda tools, messages, marks: script(messages), cache=False)

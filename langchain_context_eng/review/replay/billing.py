@@ -1,4 +1,4 @@
-"""The size and price of requests to a provider with a prompt cache."""
+"""The size of requests."""
 
 from __future__ import annotations
 
@@ -9,13 +9,12 @@ from typing import NamedTuple
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
-from ...messages.content import as_json, attachments_of
-from ...providers.prices import Prices
+from ...messages.calls import calls_of
+from ...messages.content import as_json, attachments_of, text_of
 from ...tokens.counter import TokenCounter
 from .wording import wording_of
 
 _FRAMING_TOKENS = 4
-_MIN_CACHED_TOKENS = 1024
 
 
 class Part(NamedTuple):
@@ -24,6 +23,7 @@ class Part(NamedTuple):
     kind: str
     wording: str
     tokens: int
+    blocks: int = 1
 
 
 class Meter:
@@ -50,30 +50,8 @@ class Meter:
         if attachments := attachments_of(message):
             count = self._counter.message
             tokens += count(HumanMessage(list(attachments))) - count(HumanMessage(""))
-        return Part(message.type, wording, tokens)
+        return Part(message.type, wording, tokens, bool(text_of(message)) + len(calls_of(message)) or 1)
 
     def request(self, tools: Sequence[object], messages: Sequence[BaseMessage]) -> list[Part]:
         schemas = as_json(tools)
         return [Part("tools", schemas, self.tokens(schemas)), *map(self.part, messages)]
-
-
-class Provider:
-    """Caches every prefix of whole messages that it has been sent, for good."""
-
-    def __init__(self, prices: Prices) -> None:
-        self._prices = prices
-        # Each prefix has a number, found from the number of the prefix one part shorter.
-        self._prefixes: dict[tuple[int, Part], int] = {}
-
-    def price(self, request: Sequence[Part]) -> float:
-        known = len(self._prefixes)
-        prefix = read = written = 0
-        for part in request:
-            prefix = self._prefixes.setdefault((prefix, part), len(self._prefixes) + 1)
-            if prefix <= known:
-                read += part.tokens
-            else:
-                written += part.tokens
-        if read < _MIN_CACHED_TOKENS:
-            read, written = 0, read + written
-        return read * self._prices.cache_read + written * self._prices.cache_write

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
+from math import inf
 
 from langchain_core.messages import BaseMessage, ToolMessage
 
 from ...messages.calls import calls_of
 from ...messages.content import role_of, text_of
-from ...providers.prices import Prices
-from .billing import Meter, Part, Provider
+from ...providers.description import Provider
+from ...providers.marks import Mark
+from .billing import Meter, Part
+from .prompt_cache import Charge, PromptCache
 from .scores import ReplayScore
 from .script import Step
 from .stand_ins import SUMMARY_TOKENS
@@ -39,12 +42,12 @@ class _View:
 
 
 class Judge:
-    def __init__(self, name: str, window: int, meter: Meter, prices: Prices) -> None:
+    def __init__(self, name: str, meter: Meter, provider: Provider) -> None:
         self.score = ReplayScore(name)
         self.meter = meter
-        self._window = window
-        self._prices = prices
-        self._provider = Provider(prices)
+        self._window = provider.window or inf
+        self._prices = provider.prices
+        self._cache = PromptCache(provider)
         self._short_turns: list[str] = []
         self._lost_turns: list[str] = []
         self._previous: list[Part] = []
@@ -55,29 +58,33 @@ class Judge:
         self._short_turns += turns
         self._previous = []  # so that the next request is searched in full
 
-    def request(self, step: Step, tools: Sequence[object], messages: Sequence[BaseMessage]) -> int:
-        """Scores a request to the agent's model. Returns its size."""
+    def request(
+        self, step: Step, tools: Sequence[object], messages: Sequence[BaseMessage], marks: Sequence[Mark]
+    ) -> Charge:
+        """Scores a request to the agent's model."""
         parts = self.meter.request(tools, messages)
         size = sum(part.tokens for part in parts)
         self.score.requests += 1
         self.score.tokens_sent += size
-        self.score.bill += self._provider.price(parts)
-        if fault := "over the window" if size > self._window else _why_invalid(messages):
+        charge = self._cache.charge(parts, marks)
+        self.score.bill += charge.price
+        invalid = _why_invalid(messages) or self._cache.fault_in(marks)
+        if fault := "over the window" if size > self._window else invalid:
             self.score.faults[fault] += 1
         view = _View(parts)
         fits = sum(map(self.meter.tokens, step.unseen)) <= self._window * _SMALL_SHARE
         if fits and not all(text in view for text in step.unseen):
             self.score.faults["newest messages withheld"] += 1
-        self._charge_look_up(step, view, size)
+        self._charge_look_up(step, view, charge)
         self._count_lost_turns(parts, view)
-        return size
+        return charge
 
     def summary(self, tools: Sequence[object], messages: Sequence[BaseMessage]) -> None:
         parts = self.meter.request(tools, messages)
         size = sum(part.tokens for part in parts)
         self.score.summaries += 1
         # Nobody pays to cache a request that is sent once, so it never costs more than plain input.
-        self.score.bill += min(self._provider.price(parts), size) + SUMMARY_TOKENS * self._prices.output
+        self.score.bill += min(self._cache.charge(parts).price, size) + SUMMARY_TOKENS * self._prices.output
         if size > self._window:
             self.score.faults["summary request over the window"] += 1
 
@@ -87,7 +94,7 @@ class Judge:
         self.score.requests += steps_left
         self.score.errors.append(f"{self.score.name}: {type(error).__name__}: {error}")
 
-    def _charge_look_up(self, step: Step, view: _View, size: int) -> None:
+    def _charge_look_up(self, step: Step, view: _View, charge: Charge) -> None:
         missed = [
             source
             for source, quotations in step.sources.items()
@@ -96,10 +103,12 @@ class Judge:
         if missed:
             read_again = min(sum(map(self.meter.tokens, missed)), self._window * _SMALL_SHARE)
             self.score.look_ups += 1
+            prices, cached = self._prices, charge.read + charge.written
             self.score.bill += (
-                size * self._prices.cache_read
-                + _LOOK_UP_CALL_TOKENS * self._prices.output
-                + read_again * self._prices.cache_write
+                cached * prices.cache_read
+                + (charge.size - cached)
+                + _LOOK_UP_CALL_TOKENS * prices.output
+                + read_again * (prices.cache_write if cached else 1)
             )
 
     def _count_lost_turns(self, parts: list[Part], view: _View) -> None:

@@ -1,4 +1,7 @@
-"""Ready-made policies. Each takes its one threshold as a share of the window."""
+"""Ready-made policies. Each takes its one threshold as a share of the window.
+
+The peers have LangChain's prompt caching beside them, as anyone who has seen a bill would.
+"""
 
 from __future__ import annotations
 
@@ -17,10 +20,11 @@ from langchain_core.messages import trim_messages
 
 from ...compaction.config import ContextConfig
 from ...integrations.middleware import ContextMiddleware
+from .caching import UsualCaching
 
 
 def unmanaged(model: BaseChatModel, summarizer: BaseChatModel, window: int) -> Any:
-    return []
+    return [UsualCaching()]
 
 
 def trim(model: BaseChatModel, summarizer: BaseChatModel, window: int, share: float = 0.75) -> Any:
@@ -36,20 +40,21 @@ def trim(model: BaseChatModel, summarizer: BaseChatModel, window: int, share: fl
         )
         return handler(request.override(messages=trimmed[len(prompt) :]))
 
-    return keep_the_end
+    return [keep_the_end, UsualCaching()]
 
 
 def editing(model: BaseChatModel, summarizer: BaseChatModel, window: int, share: float = 0.5) -> Any:
-    return ContextEditingMiddleware(edits=[ClearToolUsesEdit(trigger=int(share * window))])
+    return [ContextEditingMiddleware(edits=[ClearToolUsesEdit(trigger=int(share * window))]), UsualCaching()]
 
 
 def summarization(model: BaseChatModel, summarizer: BaseChatModel, window: int, share: float = 0.8) -> Any:
-    return SummarizationMiddleware(
+    summaries: Any = SummarizationMiddleware(
         summarizer,
         trigger=("fraction", share),
         keep=("fraction", round(share * 0.3 / 0.8, 4)),
         trim_tokens_to_summarize=None,  # by default the summariser sees only the last 4,000 tokens
     )
+    return [summaries, UsualCaching()]
 
 
 def ours(model: BaseChatModel, summarizer: BaseChatModel, window: int, share: float | None = None) -> Any:

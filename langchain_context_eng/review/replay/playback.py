@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 from uuid import uuid4
 
@@ -13,6 +14,9 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.checkpoint.memory import InMemorySaver
 
+from ...providers.description import Provider
+from ...providers.marks import Mark
+from .billing import Meter
 from .judge import Judge
 from .script import Script, Step
 from .stand_ins import PROVIDER, ChatReplay, declared_tools, write_summary
@@ -24,15 +28,22 @@ class EndedEarly(Exception):
 
 
 class Playback:
-    def __init__(self, script: Script, judge: Judge, window: int, on_step: Callable[[int], None]) -> None:
+    def __init__(
+        self, script: Script, provider: Provider, meter: Meter, on_step: Callable[[int], None]
+    ) -> None:
         self._script = script
-        self._judge = judge
+        provider = replace(provider, clock=self._now)
+        self.judge = Judge(script.name, meter, provider)
         self._on_step = on_step
         self._stopwatch = Stopwatch()
         self._results = {key: result for step in script.steps for key, result in step.results.items()}
         self._due: deque[Step] = deque()
         self._played = 0
-        settings: dict[str, Any] = {"profile": {"max_input_tokens": window}, "cache": False}
+        settings: dict[str, Any] = {
+            "profile": {"max_input_tokens": provider.window},
+            "cache": False,
+            "plays": provider,
+        }
         self.model = ChatReplay(respond=self._reply, **settings)
         self.summarizer = ChatReplay(respond=self._stopwatch.excluding(self._summarize), **settings)
 
@@ -41,7 +52,7 @@ class Playback:
         thread = f"replay-{uuid4()}"  # a middleware object may keep something for each thread
         for exchange in self._script.exchanges():
             self._due.extend(exchange)
-            self._judge.hear(exchange[0].said)
+            self.judge.hear(exchange[0].said)
             config: RunnableConfig = {
                 "configurable": {"thread_id": thread},
                 # Room for every hook of every step, yet an end to a policy that loops.
@@ -55,9 +66,13 @@ class Playback:
                     raise EndedEarly("the agent stopped with recorded steps still to come")
             except Exception as error:  # a policy's crash is a result of the replay
                 left = len(self._script.steps) - self._played
-                self._judge.stopped(error, left)
+                self.judge.stopped(error, left)
                 self._on_step(left)
                 return
+
+    def _now(self) -> float:
+        steps = self._script.steps
+        return steps[min(self._played, len(steps) - 1)].sent_at
 
     def _agent(self, policy: Sequence[Middleware]) -> Runnable[Any, Any]:
         return create_agent(
@@ -74,7 +89,7 @@ class Playback:
 
     def _step(self, request: Any, handler: Callable[[Any], Any]) -> Any:
         """Outermost, so that a policy which calls the model twice in a step gets the same reply twice."""
-        score = self._judge.score
+        score = self.judge.score
         requests = score.requests
         response = handler(request)
         seconds = self._stopwatch.lap()
@@ -87,25 +102,26 @@ class Playback:
             self._on_step(1)
         return response
 
-    def _reply(self, tools: list[Any], messages: list[BaseMessage]) -> AIMessage:
+    def _reply(self, tools: list[Any], messages: list[BaseMessage], marks: list[Mark]) -> AIMessage:
         if not self._due:  # the recording was interrupted after a tool result, but the loop needs a reply
             return AIMessage("Waiting.")
         step = self._due[0]
-        sent = self._judge.request(step, tools, messages)
-        written = self._judge.meter.part(step.reply).tokens
+        charge = self.judge.request(step, tools, messages, marks)
+        written = self.judge.meter.part(step.reply).tokens
         reported = {
             "usage_metadata": {
-                "input_tokens": sent,
+                "input_tokens": charge.size,
                 "output_tokens": written,
-                "total_tokens": sent + written,
+                "total_tokens": charge.size + written,
+                "input_token_details": {"cache_read": charge.read, "cache_creation": charge.written},
             },
             "response_metadata": {"model_provider": PROVIDER},
         }
         return step.reply.model_copy(update=reported, deep=True)
 
-    def _summarize(self, tools: list[Any], messages: list[BaseMessage]) -> AIMessage:
-        self._judge.summary(tools, messages)
-        return AIMessage(write_summary(messages, self._judge.meter.tokens))
+    def _summarize(self, tools: list[Any], messages: list[BaseMessage], marks: list[Mark]) -> AIMessage:
+        self.judge.summary(tools, messages)
+        return AIMessage(write_summary(messages, self.judge.meter.tokens))
 
     def _result(self, request: ToolCallRequest) -> ToolMessage:
         return self._results[request.tool_call["id"] or ""].model_copy(deep=True)

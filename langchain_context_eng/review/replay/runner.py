@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 from langchain.agents.middleware import AgentMiddleware
@@ -16,8 +17,9 @@ from ...providers.prices import Prices
 from ...tokens.counter import CounterLike, as_counter
 from ..saved.loader import Conversation, load_conversation
 from .billing import Meter
-from .judge import Judge
+from .caching import playable
 from .playback import Playback
+from .providers import provider_for
 from .scores import ReplayResult, ReplayScore
 from .script import Script
 from .stopwatch import Middleware
@@ -33,6 +35,7 @@ def replay(
     *,
     model_limit: int,
     counter: CounterLike | None = None,
+    provider: str | BaseChatModel = "automatic",
     prices: Prices | None = None,
     on_progress: Callable[[int, int], object] | None = None,
 ) -> list[ReplayResult]:
@@ -45,14 +48,16 @@ def replay(
             stand-ins for the two models. A middleware that holds a real model would call it.
         model_limit: The window, in tokens.
         counter: Sizes the requests. The default is the offline estimate.
-        prices: What the bill charges for cache reads, cache writes and output.
+        provider: Whose cache rules and prices make the bill: "automatic", "claude", "gpt", "uncached", or a
+            chat model, which is never called.
+        prices: In place of the provider's.
         on_progress: Called with the steps done and the steps in all.
 
     Returns:
         A result for each policy, in order. A policy that raises during a run gets faults for it.
     """
-    prices = Prices() if prices is None else prices
-    _check_options(policies, model_limit, prices)
+    _check_options(policies, model_limit)
+    described = replace(provider_for(provider, prices), window=model_limit)
     token_counter = as_counter(counter)
     scripts = list(map(Script, _conversations(conversations)))
     done, steps = 0, len(policies) * sum(len(script.steps) for script in scripts)
@@ -68,20 +73,17 @@ def replay(
         for script in scripts:
             meter = Meter(token_counter)
             for name, policy in policies.items():
-                judge = Judge(script.name, model_limit, meter, prices)
-                playback = Playback(script, judge, model_limit, advance)
+                playback = Playback(script, described, meter, advance)
                 stack = (
                     policy(playback.model, playback.summarizer, model_limit) if callable(policy) else policy
                 )
-                playback.run(_as_list(name, stack))
-                runs[name].append(judge.score)
+                playback.run(list(map(playable, _as_list(name, stack))))
+                runs[name].append(playback.judge.score)
     return [ReplayResult(name, model_limit, scores) for name, scores in runs.items()]
 
 
-def _check_options(policies: Mapping[str, Policy], model_limit: int, prices: Prices) -> None:
+def _check_options(policies: Mapping[str, Policy], model_limit: int) -> None:
     options.whole_number("model_limit", model_limit)
-    if not isinstance(prices, Prices):
-        raise TypeError(f"prices must be a Prices, not {type(prices).__name__}")
     if not isinstance(policies, Mapping) or not policies:
         raise TypeError("policies must map at least one name to a policy, like {'unmanaged': []}")
     for name, policy in policies.items():

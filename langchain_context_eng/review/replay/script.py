@@ -29,6 +29,8 @@ class Step:
     said: list[BaseMessage]
     """The user's turns since the reply before."""
     reply: AIMessage
+    sent_at: float = 0.0
+    """On the recording's clock, which stands still where it has no times."""
     results: dict[str, ToolMessage] = field(default_factory=dict)
     unseen: list[str] = field(default_factory=list)
     """The wording of what the model has yet to be shown."""
@@ -41,7 +43,7 @@ class Script:
         messages = conversation.messages
         self.name = conversation.name
         self.system = "\n".join(text_of(m) for m in messages if role_of(m) == "system")
-        self.steps = _steps(messages)
+        self.steps = _steps(messages, conversation.times)
         if not self.steps:
             raise ValueError(f"{self.name}: nothing to replay: no assistant turn follows a user turn")
         _trace_quotations(self.steps)
@@ -63,13 +65,14 @@ class Script:
         yield exchange
 
 
-def _steps(messages: Sequence[BaseMessage]) -> list[Step]:
+def _steps(messages: Sequence[BaseMessage], times: Sequence[float | None]) -> list[Step]:
     steps: list[Step] = []
     said: list[BaseMessage] = []
     unanswered: dict[str, list[tuple[Step, str]]] = {}
     used_ids: set[str] = set()
-    turns = (m for m in messages if isinstance(m, ToolMessage) or _says_something(m))
-    for message in dropwhile(lambda m: role_of(m) != "user", turns):
+    timed = zip(messages, _latest_before_each(times, len(messages)), strict=False)
+    turns = ((m, at) for m, at in timed if isinstance(m, ToolMessage) or _says_something(m))
+    for message, sent_at in dropwhile(lambda turn: role_of(turn[0]) != "user", turns):
         if isinstance(message, ToolMessage):
             if waiting := unanswered.get(message.tool_call_id):
                 step, call_id = waiting.pop(0)
@@ -78,7 +81,7 @@ def _steps(messages: Sequence[BaseMessage]) -> list[Step]:
         elif role_of(message) == "user":
             said.append(HumanMessage(message.content, response_metadata=message.response_metadata))
         elif role_of(message) == "assistant":
-            step = Step(said, _without_calls(message))
+            step = Step(said, _without_calls(message), sent_at)
             steps.append(step)
             said = []
             made: dict[str, list[tuple[Step, str]]] = {}
@@ -86,6 +89,16 @@ def _steps(messages: Sequence[BaseMessage]) -> list[Step]:
                 made.setdefault(call.id, []).append((step, _add_call(step, call, used_ids)))
             unanswered.update(made)  # a reused id belongs to the nearest call
     return steps
+
+
+def _latest_before_each(times: Sequence[float | None], count: int) -> Iterator[float]:
+    """A request goes when the message before its reply has come. Failing that, the reply's time serves."""
+    latest = next((time for time in times if time is not None), 0.0)
+    known = [*times, *[None] * (count - len(times))]
+    for before, own in zip([None, *known], known, strict=False):
+        if (time := own if before is None else before) is not None:
+            latest = max(latest, time)
+        yield latest
 
 
 def _says_something(message: BaseMessage) -> bool:

@@ -10,8 +10,11 @@ from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.tools import BaseTool, StructuredTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
-from pydantic import Field
+from pydantic import Field, InstanceOf
 
+from ...providers.clients import client_of
+from ...providers.description import Provider
+from ...providers.marks import Mark, marks_inside, marks_outside
 from .wording import names_in, wording_of
 
 PROVIDER = "replay"  # LangChain derives the same name from `ChatReplay`, and trusts only usage that has it
@@ -26,22 +29,27 @@ _SUMMARY = (
 
 
 class ChatReplay(BaseChatModel):
-    """A chat model whose replies come from a function of the bound tools and the messages."""
+    """A chat model whose replies are a function of the bound tools, the messages and the cache marks."""
 
-    respond: Callable[[list[Any], list[BaseMessage]], AIMessage] = Field(exclude=True, repr=False)
+    respond: Callable[[list[Any], list[BaseMessage], list[Mark]], AIMessage] = Field(exclude=True, repr=False)
     schemas: list[Any] = Field(default_factory=list, exclude=True, repr=False)
+    model_kwargs: dict[str, Any] = Field(default_factory=dict, exclude=True, repr=False)
+    plays: InstanceOf[Provider] | None = Field(default=None, exclude=True, repr=False)
+    """What `describe` is to say of it."""
 
     @property
     def _llm_type(self) -> str:
         return PROVIDER
 
     def bind_tools(self, tools: Sequence[Any], **kwargs: Any) -> Self:
-        return self.model_copy(update={"schemas": list(map(convert_to_openai_tool, tools))})
+        schemas = list(map(convert_to_openai_tool, tools))
+        return self.model_copy(update={"schemas": schemas, "model_kwargs": {**kwargs, "tools": tools}})
 
     def _generate(
         self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **kwargs: Any
     ) -> ChatResult:
-        return ChatResult(generations=[ChatGeneration(message=self.respond(self.schemas, messages))])
+        marks = [*marks_outside(client_of(self, kwargs), messages), *marks_inside(messages)]
+        return ChatResult(generations=[ChatGeneration(message=self.respond(self.schemas, messages, marks))])
 
 
 def declared_tools(schemas: Mapping[str, Mapping[str, Any]]) -> list[BaseTool]:
