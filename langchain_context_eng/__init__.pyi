@@ -8,6 +8,7 @@ from .errors import ContextDoesNotFit as ContextDoesNotFit
 from .errors import ContextOutdated as ContextOutdated
 from .history.editor import TokenEditor as TokenEditor
 from .integrations.guardrail.middleware import GuardrailMiddleware as GuardrailMiddleware
+from .integrations.marker_guard import MarkerGuard as MarkerGuard
 from .integrations.middleware import ContextMiddleware as ContextMiddleware
 from .integrations.standalone import ContextPipeline as ContextPipeline
 from .integrations.standalone import create_pre_model_hook as create_pre_model_hook

@@ -7,12 +7,12 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from langchain_core.runnables import RunnableConfig
-from langchain_core.tools import StructuredTool
 
 from ..compaction.policy import COMPACT_TOOL
 from ..effects import Effect, Routine, arun, run
 from ..messages.inputs import as_messages
 from ..providers.description import describe
+from ..tooling import Tool
 from .call import Demand, ModelCall
 from .checking import open_rewritten
 from .engine import EntryPoint
@@ -35,7 +35,7 @@ def _compact_context() -> str:
     return "Earlier steps are now compacted."
 
 
-compact_context = StructuredTool.from_function(
+compact_context = Tool.from_function(
     _compact_context,
     name=COMPACT_TOOL,
     description="Replaces earlier steps with a short record. Call it between tasks. Returns a confirmation.",

@@ -1,5 +1,6 @@
 """The entry point for `create_agent`."""
 
+import sys
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -37,6 +38,8 @@ from ..scanning.checks import checks_of
 from ..scanning.reporting import thread_of
 from ..scanning.state import by_engine
 from ..tokens.counter import CounterLike
+from .deep_agents import StandsIn, name_for
+from .marker_guard import MarkerGuard
 from .marking import marking
 from .post_checks import ReplyChecks, ReplyStopped, blocked_reply
 from .tracing import WITHOUT_PAYLOADS
@@ -52,7 +55,7 @@ class MiddlewareState(AgentState[Any]):
     context_progress: NotRequired[Annotated[dict[str, Any], PrivateStateAttr, by_engine]]
 
 
-class ContextMiddleware(GraphEntryPoint, AgentMiddleware[MiddlewareState, Any, Any]):
+class ContextMiddleware(GraphEntryPoint, MarkerGuard, StandsIn, AgentMiddleware[MiddlewareState, Any, Any]):
     """Checks and compacts each request: `create_agent(model, tools, middleware=[ContextMiddleware()])`."""
 
     state_schema = MiddlewareState
@@ -80,11 +83,12 @@ class ContextMiddleware(GraphEntryPoint, AgentMiddleware[MiddlewareState, Any, A
         self.engine.scanners += as_scanners("checks", checks_of(self))
         self._post = [scanner for scanner in self.engine.scanners if scanner.timing == "post"]
         self.tools = [_ADDED_RECALL, *(tool for scanner in self.engine.scanners for tool in scanner.tools)]
+        self.stands_in = name is None
         self._windows = Windows(self.engine.model_limit)
 
     @property
     def name(self) -> str:
-        return self.engine.name
+        return name_for(sys._getframe(1), self, self.engine.name)
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]

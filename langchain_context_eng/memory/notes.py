@@ -4,13 +4,14 @@ from typing import Annotated, Any, NamedTuple
 
 from langchain.tools import ToolRuntime
 from langchain_core.messages import ToolMessage
-from langchain_core.tools import StructuredTool, ToolException
+from langchain_core.tools import ToolException
 
 from ..history.artifacts import Collector, kept_in
 from ..history.entry import Entry
 from ..history.log import Log
 from ..history.quoting import brief
 from ..messages.metadata import KEY, pin
+from ..tooling import Tool
 from .recall import log_of, page_tokens_for
 
 NOTE_TOOL = "write_note"
@@ -85,7 +86,7 @@ def _tokens(notes: dict[str, str], log: Log) -> int:
     return sum(_STEP_TOKENS + log.counter.text(f"{title} {text}") for title, text in notes.items() if text)
 
 
-write_note = StructuredTool.from_function(
+write_note = Tool.from_function(
     _write_note,
     name=NOTE_TOOL,
     description="Saves a short note that stays in your context. Use it for plans and findings. "

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from langchain.tools import ToolRuntime
-from langchain_core.tools import StructuredTool, ToolException
+from langchain_core.tools import ToolException
 from langgraph.store.base import BaseStore
 
 from .. import options
@@ -22,6 +22,7 @@ from ..scanning.reporting import thread_of
 from ..scanning.state import PROGRESS
 from ..tokens.counter import DEFAULT_COUNTER
 from ..tokens.fitting import start_of
+from ..tooling import Tool
 
 PAGE_TOKENS, _SMALLEST_PAGE = 4_000, 10
 Page = str | list[dict[str, Any]]
@@ -105,7 +106,7 @@ def _recall_context(handle: str, runtime: ToolRuntime[Any, Any], offset: int = 0
     return _read(log_of(runtime), handle, offset, page_tokens_for(runtime), runtime.store, thread)
 
 
-recall_context = StructuredTool.from_function(
+recall_context = Tool.from_function(
     _recall_context,
     name=RECALL_TOOL,
     description="Returns the exact text of an earlier message that was masked or left out, by its handle.",

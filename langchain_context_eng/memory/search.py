@@ -6,7 +6,7 @@ from typing import Annotated, Any, NamedTuple
 
 from langchain.tools import ToolRuntime
 from langchain_core.documents import Document
-from langchain_core.tools import StructuredTool, ToolException
+from langchain_core.tools import ToolException
 from langgraph.store.base import BaseStore, PutOp
 
 from .. import options
@@ -26,6 +26,7 @@ from ..scanning.scanner import OnError, Scanner
 from ..scanning.state import DECISIONS
 from ..search.text_index import Hit, TextIndex
 from ..tokens.counter import DEFAULT_COUNTER
+from ..tooling import Tool
 from .corpus import MAX_CHARS, SEARCH_TOOL, Corpus, index_for, keep_index, shown_whole
 from .documents import Section, sections_of, stored_sections, writes_for
 from .recall import log_of, page_tokens_for
@@ -70,7 +71,7 @@ class SearchScanner(Scanner):
         self.limit = options.whole_number("limit", limit)
         self._sections = sections_of(documents)
         self.tools = [
-            StructuredTool.from_function(
+            Tool.from_function(
                 self._search_context,
                 name=SEARCH_TOOL,
                 description="Searches earlier messages and stored documents. Use it when you lack a fact "

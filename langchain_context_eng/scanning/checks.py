@@ -5,8 +5,10 @@ from __future__ import annotations
 import copy
 import inspect
 import math
+import sys
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
+from importlib import import_module
 from numbers import Real
 from types import MethodType
 from typing import Any, Literal, overload
@@ -63,6 +65,18 @@ class ContextCheck(Blueprint):
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.function(*args, **kwargs)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """Its function's name now means this check, so that is the name under which pickle finds it."""
+        module, name = (getattr(self.function, key, "") for key in ("__module__", "__qualname__"))
+        if getattr(sys.modules.get(module), name, None) is self:
+            return _named, (module, name)
+        return super().__reduce_ex__(protocol)
+
+    def __copy__(self) -> ContextCheck:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
 
     def __get__(self, instance: object, owner: type | None = None) -> ContextCheck:
         if instance is None or not self.needs_instance:
@@ -182,6 +196,10 @@ def checks_of(instance: object) -> list[ContextCheck]:
     for kind in reversed(type(instance).__mro__):
         members.update(vars(kind))
     return [member.__get__(instance) for member in members.values() if isinstance(member, ContextCheck)]
+
+
+def _named(module: str, name: str) -> Any:
+    return getattr(import_module(module), name)
 
 
 def _required_parameters(name: str, function: Function) -> list[str]:

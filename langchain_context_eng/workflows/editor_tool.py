@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from langchain.tools import ToolRuntime
-from langchain_core.tools import StructuredTool, ToolException
+from langchain_core.tools import ToolException
 from pydantic import BaseModel
 
 from ..history.stored import apply_edit, handle_for
 from ..memory.recall import log_of
 from ..messages.metadata import KEY
+from ..tooling import Tool
 from .references import editing
 
 
@@ -43,7 +44,7 @@ def _edit_text(
     return "\n".join(lines), artifact
 
 
-edit_text = StructuredTool.from_function(
+edit_text = Tool.from_function(
     _edit_text,
     name="edit_text",
     description="Edits a long text by word id. Use it instead of retyping: first find, then edits. "

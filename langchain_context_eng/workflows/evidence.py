@@ -9,7 +9,7 @@ from langchain.agents.middleware import AgentMiddleware, hook_config
 from langchain.tools import ToolRuntime
 from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.runnables import ensure_config
-from langchain_core.tools import StructuredTool, ToolException
+from langchain_core.tools import ToolException
 from langgraph.types import StateSnapshot
 
 from .. import options
@@ -26,6 +26,7 @@ from ..scanning.events import ContextCheckEvent
 from ..scanning.reporting import Report, Reporter, logger, thread_of
 from ..tokens.counter import DEFAULT_COUNTER
 from ..tokens.fitting import start_of
+from ..tooling import Tool
 from .dossier import RECORD_TOOL, Dossier, Evidence, as_tags, checked, listing
 from .phases import Phase, opening, work_in
 
@@ -73,7 +74,7 @@ class EvidenceMiddleware(AgentMiddleware[Any, Any, Any]):
         )
         self._reporter = Reporter()
         needed = f" Before you answer, cover the tags: {', '.join(self._required)}." * bool(self._required)
-        tool = partial(StructuredTool.from_function, handle_tool_error=True)
+        tool = partial(Tool.from_function, handle_tool_error=True)
         self.tools = [
             tool(
                 self._record_evidence,
