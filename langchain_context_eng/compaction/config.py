@@ -26,6 +26,8 @@ class ContextStrategy(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class ContextConfig:
+    """The engine's settings, which each entry point takes as `config`."""
+
     optimal_budget: int | None = None
     """Tokens to keep requests within. Without one, the engine compacts whenever that lowers the bill."""
     strategy: ContextStrategy = ContextStrategy.PROGRESSIVE

@@ -15,6 +15,8 @@ from ..scanning.state import PROGRESS
 
 @dataclass
 class ContextTelemetry:
+    """What a thread's requests have held, and what compaction has saved."""
+
     requests: int = 0
     peak_utilization: float = 0.0
     final_utilization: float = 0.0

@@ -15,7 +15,7 @@ Tier = Literal["static", "semantic"]
 
 @dataclass(slots=True)
 class ContextCheckEvent:
-    """Every check and every compaction gives one."""
+    """What every check and every compaction sends to callbacks, streams and traces."""
 
     event_type: Literal["check_result", "compaction", "warning", "critical"]
     check_name: str
@@ -46,7 +46,10 @@ class ContextCheckViolation:
 
 
 class ContextEventCollector(BaseCallbackHandler):
-    """A callback handler that keeps the events of the runs that it is passed to."""
+    """A callback handler that keeps the events of the runs that it is passed to.
+
+    They are in `events`, `violations` and `compactions`.
+    """
 
     run_inline = True
     # Or LangChain would render each request as text for this handler.

@@ -25,8 +25,8 @@ class Finding:
     code: str = ""
     """Stable across releases, such as `CE101`."""
     index: int | None = None
-    role: str | None = None
     """Of the message at fault, in the list that was checked."""
+    role: str | None = None
     tool_name: str | None = None
     culprit: str = ""
     """The text or thing at fault. With the code and the place, it tells a new finding from a standing one."""
@@ -46,7 +46,7 @@ class Finding:
 
 
 class ScanResult(TypedDict, total=False):
-    """A result from this package has every key. One that you write needs only `passed`."""
+    """The dict that a scan returns. Ours have every key, and one that you write needs only `passed`."""
 
     passed: bool
     score: float

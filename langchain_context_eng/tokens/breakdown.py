@@ -9,6 +9,8 @@ DEFAULT_MODEL_LIMIT = 200_000
 
 @dataclass
 class BudgetBreakdown:
+    """A request's tokens by part, and the share of the window that they fill."""
+
     system_tokens: int
     history_tokens: int
     """User and assistant turns, with their calls, and any digest."""

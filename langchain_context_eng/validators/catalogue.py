@@ -88,6 +88,7 @@ FINDING_CODES: Mapping[str, Rule] = MappingProxyType(
         for code, title, fix in rules
     }
 )
+"""Maps each finding's code to its `title`, its `scanner` and its usual `fix`."""
 
 
 def found(

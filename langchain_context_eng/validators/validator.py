@@ -23,7 +23,7 @@ class RuleOfThumb(Validator):
 
     def __init__(
         self,
-        on_error: OnError = "ignore",
+        on_error: OnError = None,
         *,
         model_limit: int | None = None,
         counter: CounterLike | None = None,

@@ -26,7 +26,7 @@ class SemanticValidator(Validator):
         judge_limit: int | None = None,
         timeout: float = 60.0,
     ) -> None:
-        """`judge_limit` is the judge's window, if its profile has none. `timeout` is per call, in seconds."""
+        """`model` is a chat model or its name, and `judge_limit` its window. `timeout` is seconds a call."""
         super().__init__(on_error)
         self.model = model
         self.every_n_steps = options.whole_number("every_n_steps", every_n_steps)
