@@ -42,7 +42,7 @@ def fit(call: ModelCall) -> Routine[None]:
         raise call.budget.refusal(view, call.record.calibration, limits.ceiling)
     if reason:
         count_compaction(call, before, view)
-        reason = call.demand.reason if call.demand else reason
+        reason = call.record.compacted_for = call.demand.reason if call.demand else reason
         call.reports.append(compaction_of(before, view, call.budget.tools, reason, perf_counter() - started))
     call.view = view
 

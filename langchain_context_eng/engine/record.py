@@ -57,6 +57,8 @@ class Figures:
     cache: CacheRecord = field(default_factory=CacheRecord)
     page_tokens: int = PAGE_TOKENS
     """The most that a tool of ours should return at once."""
+    compacted_for: str = ""
+    """The reason for the latest compaction, so that a thread's states can explain it."""
     rewriters: frozenset[int] = frozenset()
     """The places, among the scanners, of those that have rewritten messages."""
     telemetry: ContextTelemetry = field(default_factory=ContextTelemetry)

@@ -158,5 +158,7 @@ def _trace(report: Report, manager: Any) -> Routine[None]:
         parent = manager.parent_run_id or run.run_id
         yield Effect(partial(manager.on_custom_event, EVENT_NAME, data, run_id=parent))
     outputs = {name: getattr(event, name) for name in event.__slots__ if name != "metadata"}
+    if event.event_type == "compaction":
+        outputs["reason"] = event.metadata.get("reason")
     outputs["findings"] = [f"{each.code} at {each.place}" for each in findings[:_FINDINGS_TRACED]]
     yield Effect(partial(run.on_chain_end, outputs))
