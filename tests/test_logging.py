@@ -6,7 +6,7 @@ import pytest
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 from langchain_core.runnables import RunnableLambda
 
-from langchain_context_eng import Scanner, review_context
+from langchain_context_eng import ContextConfig, ContextPipeline, Scanner, context_check, review_context
 
 from .promises import Driver
 from .support import each_entry, prose
@@ -57,3 +57,24 @@ def test_so_is_one_in_a_review(caplog):
     report = review_context(messages, include_semantic=True, model=RunnableLambda(judge))
     assert "clinic" in str(report.findings)
     assert "failed" in caplog.text and "clinic" not in written(caplog)
+
+
+def test_so_is_one_from_a_check_run_alone(caplog):
+    @context_check
+    def parses(messages):
+        raise ValueError(messages[-1].text)
+
+    assert SECRET in parses.scan_messages([HumanMessage(SECRET)])["error"]
+    assert "parses failed" in caplog.text and "clinic" not in written(caplog)
+
+
+def test_so_is_a_summarisers(caplog):
+    def summarize(text):
+        raise ValueError(f"refused to repeat {SECRET}")
+
+    turns = [(HumanMessage(f"Question {n}?"), AIMessage(f"{SECRET} {prose(300, n)}")) for n in range(30)]
+    messages = [*(message for turn in turns for message in turn), HumanMessage("And now?")]
+    ContextPipeline(4_000, summarizer=summarize, config=ContextConfig(conversation="factual")).invoke(
+        messages
+    )
+    assert "Summary failed" in caplog.text and "clinic" not in written(caplog)

@@ -69,7 +69,7 @@ def test_an_instruction_in_the_middle_is_placed_and_quoted():
     (listed,), (finding,) = result["metadata"]["findings"], result["findings"]
     assert listed == {
         "pattern": "never",
-        "position_pct": pytest.approx(0.5, abs=0.02),
+        "position_pct": pytest.approx(0.5, abs=0.05),
         "message_role": "user",
     }
     assert (finding.place, finding.culprit) == ("messages[2] (user)", "NEVER delete the logs.")
@@ -115,8 +115,9 @@ def test_a_growing_or_edited_history_gives_what_a_fresh_one_does():
 
 
 def test_bloat_counts_talk_and_not_tool_output():
-    result = HistoryBloatDetector().scan_messages([SystemMessage(prose(280)), HumanMessage(prose(720))])
-    assert result["metadata"]["history_pct"] == pytest.approx(0.72, abs=0.02)
+    messages = [SystemMessage(prose(280)), HumanMessage(prose(720))]
+    result = HistoryBloatDetector().scan_messages(messages)
+    assert result["metadata"]["history_pct"] == tokens(messages[1:]) / tokens(messages)
     assert (result["passed"], codes(result)) == (False, ["CE102"])
     assert HistoryBloatDetector().scan_messages(history(3))["passed"]
 

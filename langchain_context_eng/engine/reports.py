@@ -43,7 +43,7 @@ def compaction_of(before: View, after: View, tools: ToolSet, reason: str, second
     return compaction_report("Compaction", *sizes, 1000 * seconds, metadata)
 
 
-def summary_report(outcome: Outcome, milliseconds: float) -> Report:
+def summary_report(outcome: Outcome, view: View, milliseconds: float) -> Report:
     return Report(
         ContextCheckEvent(
             "warning" if outcome.error else "check_result",
@@ -53,5 +53,6 @@ def summary_report(outcome: Outcome, milliseconds: float) -> Report:
             latency_ms=milliseconds,
             error=outcome.error,
             metadata={"input_tokens": outcome.input_tokens, "output_tokens": outcome.output_tokens},
-        )
+        ),
+        checked=view,
     )

@@ -26,6 +26,6 @@ def summarise(call: ModelCall) -> Routine[None]:
         call.summarised = call.view.decisions.fold
         if outcome:
             count_summary(call, outcome)
-            call.reports.append(summary_report(outcome, 1000 * (perf_counter() - started)))
+            call.reports.append(summary_report(outcome, call.view, 1000 * (perf_counter() - started)))
     if engine.drafts:
         prepare_ahead(call.view, engine.summarizer, limits, call.config, engine.drafts)

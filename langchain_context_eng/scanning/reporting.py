@@ -117,7 +117,7 @@ def log_failure(name: str, error: str, checked: View | None, event: ContextCheck
 
 def _quotes(error: str, view: View) -> bool:
     stretches = {error[n : n + _QUOTE] for n in range(len(error) - _QUOTE + 1)}
-    for entry in (*view.log.system, *view.log.entries):
+    for entry in reversed((*view.log.system, *view.log.entries)):
         text = entry.full_text
         if len(text) < _QUOTE:
             if len(text) >= _SHORTEST_MESSAGE and text in error:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any, Literal, NamedTuple, TypedDict
 
 from langchain_core.messages import BaseMessage
@@ -42,7 +43,10 @@ class Finding:
 
     def to_dict(self) -> dict[str, Any]:
         """Its fields, ready for JSON."""
-        return {name: getattr(self, name) for name in self.__slots__}
+        return dict(zip(self.__slots__, _FIELDS(self), strict=True))
+
+
+_FIELDS = attrgetter(*Finding.__slots__)  # a standing finding is sent with every step's events
 
 
 class ScanResult(TypedDict, total=False):

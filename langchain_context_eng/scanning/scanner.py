@@ -23,7 +23,7 @@ from ..messages.inputs import as_messages
 from ..tokens.counter import DEFAULT_COUNTER, CounterLike, TokenCounter, as_counter
 from ..tokens.tools import read_tools
 from .events import Tier, Timing
-from .reporting import Report, Reporter, logger, thread_of
+from .reporting import Report, Reporter, log_failure, thread_of
 from .request import Request
 from .result import Compacted, ScanResult
 from .runnable import RoutineRunnable
@@ -198,7 +198,7 @@ class Scanner(RoutineRunnable[list[BaseMessage]]):
         scanner = self if type(self).scan_messages is Scanner.scan_messages else _Inherited(self)
         result = (yield from scanner.judge(request, alone=True)).result
         if result["error"]:
-            logger.warning("%s failed: %r", self.name, result["error"])
+            log_failure(self.get_name(), result["error"], request.view)
         return result
 
     @cached_property
