@@ -12,7 +12,9 @@ from langchain.agents.middleware import (
     SummarizationMiddleware,
     wrap_model_call,
 )
+from langchain_anthropic.middleware import AnthropicPromptCachingMiddleware
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage, messages_to_dict
+from langchain_openai import ChatOpenAI
 
 from langchain_context_eng import Conversation, Prices, replay
 
@@ -275,3 +277,60 @@ def test_real_logs_replay_without_faults():
     (result,) = replay(logs, {"none": []}, model_limit=1_000_000)
     assert (result.total.faults, result.total.look_ups, result.total.user_turns_lost) == ({}, 0, 0)
     assert all(run.requests for run in result.runs)
+
+
+def timed(*minutes):
+    """A chat of 2,000 tokens that is asked one more thing after each of these pauses."""
+    messages, times = chat(1995)[:2], [0, 1]
+    for pause in minutes:
+        messages += chat(0)[2:]
+        times += [times[-1] + 60 * pause, times[-1] + 60 * pause + 1]
+    return Conversation(messages, times=times)
+
+
+@pytest.mark.parametrize(
+    ("provider", "policy", "pause", "bill"),
+    [
+        ("uncached", (), 1, 4010),
+        ("automatic", (), 50, 2000 + 200 + 10),
+        ("automatic", (), 70, 4010),
+        ("gpt", (), 20, 2500 + 200 + 12.5),
+        ("gpt", (), 40, 4010 * 1.25),
+        ("claude", (), 1, 4010),
+        ("claude", AnthropicPromptCachingMiddleware(), 4, 2500 + 200 + 12.5),
+        ("claude", AnthropicPromptCachingMiddleware(), 6, 4010 * 1.25),
+        ("claude", AnthropicPromptCachingMiddleware(ttl="1h"), 50, 4000 + 200 + 20),
+        (
+            ChatOpenAI(model="gpt-4o", api_key="unused", base_url="http://127.0.0.1:9"),
+            (),
+            1,
+            2000 + 1000 + 10,
+        ),
+    ],
+)
+def test_the_bill_follows_the_providers_rules_and_the_recorded_times(provider, policy, pause, bill):
+    assert score(timed(pause), policy, provider=provider).bill == pytest.approx(bill)
+
+
+def test_a_hit_ends_only_where_the_provider_lets_it():
+    log = [HumanMessage("word " * 1995), HumanMessage("Draft."), *chat(0)[1:]]
+    edit = editing(lambda sent: [sent[0], HumanMessage(str(len(sent))), *sent[2:]])
+    prices = Prices(cache_read=0, cache_write=1)
+    anywhere, at_ends = (score(log, edit, provider=name, prices=prices) for name in ("automatic", "gpt"))
+    assert (at_ends.bill, anywhere.bill) == (at_ends.tokens_sent, at_ends.tokens_sent - 2000)
+
+
+@pytest.mark.parametrize(
+    ("ttl", "fault", "count"),
+    [("5m", "too many cache marks", 2), ("1h", "long-lived cache mark after a short one", 1)],
+)
+def test_invalid_cache_marks_are_faults(ttl, fault, count):
+    def marked(sent):
+        marks = [{"type": "ephemeral", "ttl": ttl if place else "5m"} for place in range(len(sent))]
+        blocks = (
+            [{"type": "text", "text": m.text, "cache_control": mark}]
+            for m, mark in zip(sent, marks, strict=True)
+        )
+        return [m.model_copy(update={"content": content}) for m, content in zip(sent, blocks, strict=True)]
+
+    assert score(JOB, editing(marked), provider="claude").faults[fault] == count

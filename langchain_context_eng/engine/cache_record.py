@@ -116,4 +116,6 @@ class CacheRecord:
         else:
             missed = told.read - told.fixed >= _TELLING_SHARE and read < (told.read + told.fixed) / 2
             surprise = missed and not self.misses  # a cache that never hits says nothing of its lifetime
+            if surprise and rules.lifetime and told.pause > rules.lifetime:
+                return None  # the description was right after all
         return told.pause if surprise else self.lifetime

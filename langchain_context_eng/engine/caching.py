@@ -139,5 +139,6 @@ def _others_share_the_prompt(call: ModelCall, plan: CachePlan) -> bool:
 
 def _comes_back_in_time(plan: CachePlan, call: ModelCall) -> bool:
     """Whether the thread's next request finds the cache alive often enough to repay a write."""
-    pace, prices = plan.record.pace, call.limits.prices
+    # The prices of a working cache, even while its misses have the policy assume none.
+    pace, prices = plan.record.pace, call.engine.config.prices or call.budget.provider.prices
     return (1 - pace.share(pace.lapsed)) * (1 - prices.cache_read) > prices.cache_write - 1

@@ -57,6 +57,10 @@ class Provider(Loopback):
         defaults = {"model": "loopback", "api_key": "unused", "max_retries": 0, "profile": profile}
         return self._format.model(self.url, **defaults | options)
 
+    def forget(self):
+        """Empties the cache, which never expires by itself."""
+        self._cached.clear()
+
     def respond(self, path, body):
         wire = self._format
         assert path.partition("?")[0] == wire.path, f"unexpected request to {path}"
