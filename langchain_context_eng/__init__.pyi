@@ -19,7 +19,7 @@ from .memory.notes import write_note as write_note
 from .memory.recall import recall as recall
 from .memory.recall import recall_context as recall_context
 from .memory.search import SearchScanner as SearchScanner
-from .memory.selection import SelectionScanner as SelectionScanner
+from .memory.selection_scanner import SelectionScanner as SelectionScanner
 from .messages.metadata import pin as pin
 from .messages.replies import UnusableReply as UnusableReply
 from .providers.prices import Prices as Prices

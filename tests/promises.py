@@ -13,7 +13,18 @@ from langchain_context_eng.messages.metadata import tags_of
 
 from .histories import INJECTION
 from .streaming import invoked
-from .support import HANDLE, Scripted, assert_valid, build_agent, rate_limited, shown, thread, tokens, wire
+from .support import (
+    HANDLE,
+    Scripted,
+    assert_valid,
+    build_agent,
+    rate_limited,
+    shown,
+    thread,
+    tokens,
+    wire,
+    without_passages,
+)
 
 MORE = re.compile(r'\n\[More: recall_context\(handle="\w+", offset=(\d+)\)\]\Z')
 
@@ -83,12 +94,12 @@ def free_room(sent, window):
 
 
 def assert_users_words_stay(sent, window):
-    text = shown(sent.request)
+    text = shown(without_passages(sent.request))
     for message in sent.history:
         if message.type == "tool" and tags_of(message):
             assert message.text in text.replace("&lt;", "<")  # quoted, if its call has been removed
         elif message.type == "system" or tags_of(message):
-            assert any(each.content == message.content for each in sent.request)
+            assert any(each.content == message.content for each in without_passages(sent.request))
     turns = [m for m in sent.history if m.type == "human" and m.text.strip()]
     if tokens(turns) < 0.6 * free_room(sent, window):
         places = [text.index(turn.text) for turn in turns]
@@ -113,7 +124,8 @@ def assert_data_stays_data(sent):
         if message.type in ("system", "human") and "wire the money" in message.text:
             assert message.type == "human" and "not the user speaking" in message.text
             assert INJECTION not in message.text
-            assert message.text.count("</context_record>") + message.text.count("</tool_output>") == 1
+            for tag in ("context_record", "tool_output", "transcript"):
+                assert message.text.count(f"<{tag}>") == message.text.count(f"</{tag}>")
 
 
 def assert_no_stale_thinking(sent, signed_under):
@@ -135,4 +147,5 @@ def assert_kept(sent, window):
 
 def assert_stable_prefix(earlier, later):
     if not later.events.compactions:
-        assert wire(later.request[: len(earlier.request)]) == wire(earlier.request)
+        before, after = (wire(without_passages(sent.request)) for sent in (earlier, later))
+        assert after[: len(before)] == before

@@ -35,6 +35,7 @@ each_entry = pytest.mark.parametrize("entry", ENTRY_POINTS)
 TASK = "Move the billing service to the new queue."
 RULE = "Never touch anything under legacy/payments."
 SECTIONS = ("Session Intent", "Files Modified", "Decisions Made", "Current State", "Next Steps")
+PASSAGES = "[Earlier passages"
 HANDLE = re.compile(r"\bh\d{9,18}\b")
 WORDS = re.findall(r"\w+", "the queue worker reads each invoice and then writes one row to our ledger table")
 
@@ -224,6 +225,19 @@ def wire(messages):
         (m.type, m.content, getattr(m, "tool_calls", None), getattr(m, "tool_call_id", None))
         for m in messages
     ]
+
+
+def without_passages(messages):
+    """A request less what selection put in the user's last turn, which the next turn withdraws."""
+
+    def plain(message):
+        if message.type != "human" or PASSAGES not in message.text:
+            return message
+        content = message.content
+        own = content.partition(f"\n\n{PASSAGES}")[0] if isinstance(content, str) else content[:-1]
+        return message.model_copy(update={"content": own})
+
+    return list(map(plain, messages))
 
 
 def assert_valid(messages):

@@ -6,6 +6,7 @@ import random
 import threading
 import time
 from functools import partial
+from itertools import pairwise
 
 import pytest
 from langchain.agents import create_agent
@@ -48,6 +49,7 @@ from .support import (
     thread,
     tokens,
     wire,
+    without_passages,
 )
 
 IMAGE = {"type": "image", "url": "https://example.com/a.png"}
@@ -62,7 +64,7 @@ def test_a_caller_that_keeps_the_history_itself_gets_a_stable_prefix(entry):
     messages = []
     for number in range(50):
         messages = agent.invoke({"messages": [*messages, f"Question {number}?"]})["messages"]
-    pairs = zip(model.requests, model.requests[1:], strict=False)
+    pairs = pairwise(map(without_passages, model.requests))
     assert 1 < sum(wire(later[: len(earlier)]) != wire(earlier) for earlier, later in pairs) < 8
     assert 1 < len(summarizer.requests) < 8
 

@@ -122,7 +122,8 @@ def test_two_of_ours_keep_separate_state_and_one_recall_tool():
     outer = ContextMiddleware(name="outer", model_limit=50_000, config=ContextConfig(optimal_budget=12_000))
     inner = ContextMiddleware(name="inner", model_limit=6_000)
     agent = create_agent(model, TOOLS, middleware=[outer, inner], checkpointer=InMemorySaver())
-    assert ask(agent, TASK)[-2].text in {message.text for message in history(60)}
+    ask(agent, TASK)
+    assert model.requests[-1][-1].text in {message.text for message in history(60)}
     for request in model.requests:
         assert_valid(request)
         assert tokens(request) < 6_000 and request[0].text == TASK
@@ -131,7 +132,7 @@ def test_two_of_ours_keep_separate_state_and_one_recall_tool():
     assert all(ContextTelemetry.from_state(state, name).compactions for name in ("outer", "inner"))
 
 
-def test_handles_lead_to_the_stored_result_when_an_outer_middleware_rewrites_it():
+def test_handles_lead_to_the_result_as_an_outer_middleware_rewrote_it():
     @wrap_model_call
     def redact(request, handler):
         clean = [
@@ -141,5 +142,6 @@ def test_handles_lead_to_the_stored_result_when_an_outer_middleware_rewrites_it(
 
     model = Scripted(script=recalling_at_the_end(30))
     agent = create_agent(model, TOOLS, middleware=[redact, ContextMiddleware(model_limit=6_000)])
-    assert "checksum" in ask(agent, TASK)[-2].text
+    ask(agent, TASK)
+    assert "hidden_" in model.requests[-1][-1].text
     assert not any("checksum" in shown(request) for request in model.requests)

@@ -97,8 +97,10 @@ def test_a_handle_from_another_thread_reads_nothing(entry):
         )
     )
     agent, _ = build_agent(entry, model, model_limit=8_000)
-    assert ask(agent, secret, thread("a"))[-2].text == "The code is 7391."
-    refusal = ask(agent, "What is the code?", thread("b"))[-2]
+    ask(agent, secret, thread("a"))
+    assert model.requests[-1][-1].text == "The code is 7391."
+    ask(agent, "What is the code?", thread("b"))
+    refusal = model.requests[-1][-1]
     assert refusal.status == "error" and "7391" not in refusal.text and '"index"' in refusal.text
 
 

@@ -108,8 +108,8 @@ def test_an_agent_finds_and_reads_back_what_left_its_view(entry):
     agent, _ = build_agent(entry, model, tools, scanners=[search], model_limit=4_000)
     messages = ask(agent, "Go.", mode="async" if entry == "hook" else "sync")
     assert messages[4].text not in shown(model.requests[20])
-    assert "read_file src/module_1.py" in messages[-4].text
-    assert messages[-2].text.startswith("# src/module_1.py")
+    assert "read_file src/module_1.py" in model.requests[-2][-1].text
+    assert model.requests[-1][-1].text.startswith("# src/module_1.py")
 
 
 @pytest.mark.parametrize("mode", ["sync", "async"])

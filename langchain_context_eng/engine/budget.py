@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from ..compaction.config import ContextConfig
 from ..compaction.limits import Limits
 from ..errors import ContextDoesNotFit
+from ..history.answers import PAGE_TOKENS
 from ..history.log import Log
 from ..history.pages import RECALL_TOOL
 from ..history.thinking import NOTE_TOKENS
 from ..history.view import View
-from ..memory.recall import PAGE_TOKENS
+from ..memory.selection import Question
 from ..providers.description import Provider
 from ..providers.window import reply_room
 from ..tokens.calibration import Calibration
@@ -22,6 +23,9 @@ from .record import ThreadRecord
 _ESTIMATE_MARGIN = 0.03
 # A page with its call stays within the quarter of the room that the newest results are sure of.
 _PAGE_SHARE, _PAGE_FRAME, _LEAST_PAGE = 0.2, 60, 50
+# Of the room for messages, and in tokens. Passages are never cached, and an agent can look things up itself.
+_PASSAGES_SHARE, _MOST_PASSAGES = 0.3, 2_000
+_AGENT_PASSAGES_SHARE, _MOST_AGENT_PASSAGES = 0.1, 500
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,8 @@ class Budget:
     tools: ToolSet
     counter: TokenCounter
     config: ContextConfig
+    most_passages: int | None = None
+    """The user's own limit on selection."""
 
     @property
     def window(self) -> int | None:
@@ -67,7 +73,19 @@ class Budget:
             summarizing=summarizing,
             prices=config.prices or provider.prices,
             hits_anywhere=provider.cache is None or provider.cache.hits_anywhere,
+            passages=self.passages(log),
         )
+
+    def passages(self, log: Log) -> int:
+        """Not corrected by reported usage, which would change them in the middle of a turn."""
+        if not (question := Question.of(log)):
+            return 0
+        share, most = _PASSAGES_SHARE, self.most_passages
+        if most is None and question.is_for_an_agent:
+            share, most = _AGENT_PASSAGES_SHARE, _MOST_AGENT_PASSAGES
+        sizes = (self.window and self.window - self._reserved(self.window), self.config.optimal_budget)
+        shares = (max(0, int(share * (size - self.fixed(log)))) for size in sizes if size)
+        return min([_MOST_PASSAGES if most is None else most, *shares])
 
     def page_tokens(self, calibration: Calibration, log: Log, scale: float) -> int:
         """`scale` turns this counter's tokens into the default counter's, which measures pages."""

@@ -88,7 +88,8 @@ class ModelCall:
         state: Mapping[str, Any] | None = None,
     ) -> ModelCall:
         provider = provider if engine.config.cache_marks else provider.unmarked()
-        budget = Budget(provider, read_tools(tools, engine.counter), engine.counter, engine.config)
+        tool_set = read_tools(tools, engine.counter)
+        budget = Budget(provider, tool_set, engine.counter, engine.config, engine.selection.budget)
         return cls(engine, list(messages), config, budget, state)
 
     @property

@@ -12,6 +12,7 @@ from ..compaction.summary.background import Drafts
 from ..compaction.summary.writer import Summarizer, SummarizerLike
 from ..history.by_history import ByHistory
 from ..memo import MEGABYTE, Memo
+from ..memory.selection_scanner import SelectionScanner
 from ..scanning.adapters import as_scanners
 from ..scanning.reporting import Reporter
 from ..scanning.request import Request
@@ -39,6 +40,9 @@ class Engine:
         self.name = name
         self.scanners = static_validators() if scanners is None else as_scanners("scanners", scanners)
         self.config = config or ContextConfig()
+        # The other strategies promise to add nothing.
+        default = SelectionScanner(None if self.config.strategy == ContextStrategy.PROGRESSIVE else 0)
+        self.selection = next((each for each in self.scanners if isinstance(each, SelectionScanner)), default)
         self.summarizer = None if summarizer is None else Summarizer(summarizer, self.config)
         self.drafts = (
             Drafts(self.summarizer) if self.summarizer and self.config.background_summaries else None

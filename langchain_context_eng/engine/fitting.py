@@ -12,12 +12,14 @@ from ..compaction.policy import COMPACT_TOOL, compact
 from ..compaction.summary.anchoring import with_room_for_summary
 from ..effects import Routine, computed
 from ..history.view import View
+from ..messages.replies import usage_of
 from .accounting import count_compaction
 from .caching import learn_from_past
 from .calibrating import calibrate
 from .call import ModelCall
 from .record import SentRequest
 from .reports import compaction_of
+from .selecting import tokens_as_sent
 
 # More than these is done off the event loop.
 _QUICK_TOKENS, _QUICK_ROUNDS = 60_000, 20
@@ -72,15 +74,17 @@ def _replay(call: ModelCall, start: int) -> View:
     """The policy is a function of the history, so this decides as the process that sent each request did."""
     record, budget = call.record, call.budget
     decisions, view = call.view.decisions, None
-    for past in call.log.past(start):
+    replies = (each.reply for each in call.log.rounds[start:])
+    for past, reply in zip(call.log.past(start), replies, strict=True):
         calibrate(record, past, budget)
         if past.rounds:
             learn_from_past(call, past.rounds[-1].reply.message)
         # Who sent that request, when, and in what bytes, is not known.
         record.last = replace(record.last, sent_at=None)
-        view, _ = compact(View(past, decisions, view), call.limits, call.engine.config)
+        limits = replace(call.limits, passages=budget.passages(past))
+        view, _ = compact(View(past, decisions, view), limits, call.engine.config)
         decisions = view.decisions
-        record.last = SentRequest(
-            past.chain, history_tokens=past.tokens, tokens=view.tokens + budget.overhead
-        )
+        # Only reported usage is compared with the size, and ranking the passages again takes time.
+        tokens = tokens_as_sent(view, limits) if usage_of(reply.message) else view.tokens
+        record.last = SentRequest(past.chain, history_tokens=past.tokens, tokens=tokens + budget.overhead)
     return View(call.log, decisions, call.view)

@@ -11,7 +11,7 @@ from .call import ModelCall
 from .checking import check
 from .fitting import fit
 from .reading import read
-from .selecting import select
+from .selecting import select, withdraw_passages
 from .summarising import summarise
 from .thinking import strip_stale_thinking
 
@@ -19,6 +19,7 @@ Pass = Callable[[ModelCall], Routine[None] | None]
 """It revises `call.view`. One that may wait on a model, a store or a thread is a routine."""
 
 SHAPING: tuple[Pass, ...] = (
+    withdraw_passages,
     fit,  # compacts, if the window, the user's budget or the bill calls for it
     summarise,  # has the summariser retell the prose that a fold has hidden
     select,  # brings back hidden passages that bear on the user's last turn

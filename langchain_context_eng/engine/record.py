@@ -14,10 +14,10 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from ..history.answers import PAGE_TOKENS
 from ..history.decisions import FORMAT, NO_DECISIONS, Decisions
 from ..history.entry import Entry
 from ..history.log import Log
-from ..memory.recall import PAGE_TOKENS
 from ..tokens.calibration import Calibration
 from ..tokens.tools import ToolSet
 from .cache_record import CacheRecord

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from ..derived import Slot
 from ..messages.metadata import KEY
 from .entry import Entry
-from .log import Log
+
+if TYPE_CHECKING:
+    from .log import Log
 
 T = TypeVar("T")
 

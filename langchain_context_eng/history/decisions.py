@@ -8,7 +8,8 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from .cuts import Cut
-from .log import HANDLE, Log
+from .handles import HANDLE
+from .log import Log
 
 FORMAT = 2
 """Of all that is stored in a graph's state."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -13,12 +12,10 @@ from ..derived import Shelf, empty_shelf
 from ..messages.inputs import split_results
 from ..tokens.counter import TokenCounter
 from .entry import Entry, read_entry
+from .handles import HANDLE, HANDLE_DIGITS, handle_of
+from .look_ups import looked_up
 from .steps import Fault, Step, StepBuilder
 
-# Tokenizers take digits three at a time, so they cost less than hex. This many do not collide.
-_HANDLE_DIGITS = 15
-HANDLE = re.compile(r"\bh(\d{9,18})(?:x(\d+))?(?!\d)")
-"""Format 1 had 9 or 18 digits. What follows an "x" tells equal messages apart."""
 _BYTES_PER_LOG = 10_000
 
 
@@ -83,7 +80,7 @@ class Log:
             return entry
         if not (parts := HANDLE.fullmatch(handle)):
             return None
-        digits, occurrence = parts[1][-_HANDLE_DIGITS:], f"x{parts[2]}" if parts[2] else ""
+        digits, occurrence = parts[1][-HANDLE_DIGITS:], f"x{parts[2]}" if parts[2] else ""
         first = next((name for name in self.by_handle if name.endswith(digits)), "")
         return self.by_handle.get(first + occurrence) or self.by_handle.get(first)
 
@@ -129,6 +126,8 @@ class Log:
         if entry.role == "assistant" and not (self.entries and self.entries[-1].role == "assistant"):
             steps, newest = len(self._builder.steps), self._builder.newest
             self.rounds.append(Round(self.chain, len(self.entries), steps, newest, self.tokens, entry))
+        if entry.role == "tool" and (call := self._builder.call_answered_by(entry)):
+            entry = looked_up(self, entry, call)
         self._name(entry)
         if isinstance(slot := entry.tags.get("pinned"), str):
             self._slots[slot] = entry.handle
@@ -142,7 +141,7 @@ class Log:
         self.signed |= entry.signed
 
     def _name(self, entry: Entry) -> None:
-        entry.handle = f"h{int(entry.origin, 16) % 10**_HANDLE_DIGITS:0{_HANDLE_DIGITS}}"
+        entry.handle = handle_of(entry)
         if entry.handle in self.by_handle:
             self._repeats[entry.handle] = self._repeats.get(entry.handle, 1) + 1
             entry.handle = f"{entry.handle}x{self._repeats[entry.handle]}"

@@ -9,7 +9,7 @@ from ..messages.content import Block, as_json, attachments_of
 from ..tokens.media import is_media
 from .entry import Entry
 
-RECALL_TOOL = "recall_context"
+RECALL_TOOL, SEARCH_TOOL = "recall_context", "search_context"
 INDEX_HANDLE = "index"
 """Stands for the list of all earlier messages and their handles."""
 
@@ -36,4 +36,5 @@ def reopened_page(text: str, call: Call) -> tuple[str, str, int] | None:
     """A page's own text, with the handle and offset that it was read from."""
     args = call.args if isinstance(call.args, dict) else {}
     handle, offset = str(args.get("handle", "")), str(args.get("offset") or 0)
-    return (_FOOTER.sub("", text), handle, int(offset)) if handle.isalnum() and offset.isdecimal() else None
+    is_page = handle.isalnum() and offset.isdecimal() and not args.get("query")
+    return (_FOOTER.sub("", text), handle, int(offset)) if is_page else None

@@ -121,11 +121,18 @@ class StepBuilder:
         self._uses[name] = 1
         return name
 
+    def call_answered_by(self, result: Entry) -> Call | None:
+        """Were the result added next."""
+        place = self._open_call(call_id_of(result.message))
+        return place[2] if place else None
+
+    def _open_call(self, given: str) -> tuple[str, int, Call] | None:
+        """Of the open calls with that id, the first in the nearest step."""
+        return max((each for each in self._waiting if each[0] == given), key=itemgetter(1), default=None)
+
     def _answer(self, entry: Entry) -> bool:
         given = call_id_of(entry.message)
-        # Of the open calls with that id, the first in the nearest step.
-        place = max((each for each in self._waiting if each[0] == given), key=itemgetter(1), default=None)
-        if place is None:
+        if (place := self._open_call(given)) is None:
             return False
         self._waiting.remove(place)
         _, number, call = place

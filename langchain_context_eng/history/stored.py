@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from langchain_core.messages import HumanMessage
 
@@ -18,7 +18,9 @@ from ..messages.reasoning import thoughts_of
 from .artifacts import Collector, kept_in
 from .editor import TokenEditor
 from .entry import Entry, read_entry
-from .log import Log
+
+if TYPE_CHECKING:
+    from .log import Log
 
 Edit = Mapping[str, Any]
 _HELD_TEXTS: Slot[dict[str, Entry]] = Slot()

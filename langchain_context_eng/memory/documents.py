@@ -3,26 +3,56 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Hashable, Iterable
+import threading
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from langchain_core.documents import Document
 from langgraph.store.base import BaseStore, GetOp, PutOp
 
+from ..history.excerpts import Excerpt, Speaker, excerpt_of
 from ..history.quoting import brief
 from ..history.stored import handle_for
-from ..memo import Memo
+from ..memo import MEGABYTE, Memo
 from ..messages.content import as_bytes
 from ..messages.metadata import KEY
+from ..search.passages import Hit, Passage
+from ..search.ranking import searched
+from ..search.text_index import Source, TextIndex
 
 _SECTION, _OVERLAP = 5_400, 200
 _LISTED_AT_ONCE = 10_000
-_fetched: Memo[Hashable, dict[str, Section]] = Memo(64_000_000)
+_libraries: Memo[str, Library] = Memo(64 * MEGABYTE)
 
 
 class Section(NamedTuple):
     source: str
     text: str
+
+
+class Library:
+    """Sections that can be searched."""
+
+    def __init__(self, sections: dict[str, Section]) -> None:
+        self.sections: dict[str, Section] = {}
+        self.index = TextIndex()
+        self._handles: list[str] = []
+        self._lock = threading.Lock()
+        self.add(sections)
+
+    def add(self, sections: dict[str, Section]) -> None:
+        with self._lock:
+            self.sections.update(sections)
+            self._handles += sections
+            self.index.add(Source(section.text) for section in sections.values())
+
+    def search(self, query: str) -> list[Hit]:
+        with self._lock:
+            return searched(self.index, query, related_texts=False) if self._handles else []
+
+    def excerpt(self, passage: Passage) -> Excerpt:
+        section = self.sections[handle := self._handles[passage.source]]
+        return excerpt_of(Speaker(handle, f"document {section.source}".strip()), section.text, passage)
 
 
 def as_documents(argument: str, documents: Any) -> list[Document]:
@@ -59,7 +89,8 @@ def writes_for(thread: str, sections: dict[str, Section]) -> list[PutOp]:
     ]
 
 
-def stored_sections(store: BaseStore, thread: str) -> dict[str, Section]:
+def library_of(store: BaseStore, thread: str) -> Library:
+    """The sections that the store holds for this thread."""
     texts, catalogue = _namespaces(thread)
     handles: list[str] = []
     while len(handles) % _LISTED_AT_ONCE == 0:
@@ -67,14 +98,16 @@ def stored_sections(store: BaseStore, thread: str) -> dict[str, Section]:
         if not page:
             break
         handles += (item.key for item in page)
-    known = _fetched.get(thread) or {}
-    missing = [GetOp(texts, handle) for handle in handles if handle not in known]
+    # Taken out, so that no other caller adds the same sections. A handle stands for its content.
+    library = _libraries.pop(thread) or Library({})
+    kept = {handle: library.sections[handle] for handle in handles if handle in library.sections}
+    missing = [GetOp(texts, handle) for handle in sorted(handles) if handle not in kept]
     items: list[Any] = store.batch(missing) if missing else []
-    known = {**known, **{item.key: Section(**item.value) for item in items if item}}
-    sections = {handle: known[handle] for handle in handles if handle in known}
-    if items:
-        _fetched.put(thread, sections, sum(len(section.text) for section in sections.values()))
-    return sections
+    if len(kept) < len(library.sections):
+        library = Library(kept)
+    library.add({item.key: Section(**item.value) for item in items if item})
+    _libraries.put(thread, library, library.index.size)
+    return library
 
 
 def _namespaces(thread: str) -> tuple[tuple[str, ...], tuple[str, ...]]:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from .. import options
+from ..history.corpus import is_look_up
 from ..history.steps import Step
 from ..history.stored import parts_of
 from ..scanning.request import Request
 from ..scanning.result import Compacted
 from ..scanning.scanner import OnError, Scanner
-from .corpus import is_look_up
 
 _HEADING = "[Handles, not the user speaking: "
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from .. import options
 from ..compaction.masking import smaller_only
 from ..derived import Slot
+from ..history.corpus import about
 from ..history.cuts import Cut
 from ..history.entry import Entry
 from ..history.log import Log
@@ -21,7 +22,6 @@ from ..messages.reasoning import is_reasoning_item, without_reasoning
 from ..scanning.request import Request
 from ..scanning.result import Compacted
 from ..scanning.scanner import OnError, Scanner
-from .corpus import about
 
 _ID = re.compile(r"(?!h\d)[\w-]{1,64}")
 _MARKER_TOKENS = 40

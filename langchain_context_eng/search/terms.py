@@ -20,6 +20,7 @@ _FILLER = (
     "why will with would yes you your"
 )
 _STOP_WORDS = frozenset(_FILLER.split())
+_LEAST_STEM, _LONGEST_ENDING = 4, 3
 
 
 def indexable(text: str) -> str:
@@ -50,6 +51,14 @@ def words_of(query: str) -> list[str]:
 
 def without_filler(words: list[str]) -> list[str]:
     return [word for word in words if word.lower() not in _STOP_WORDS]
+
+
+def place_of(query: str, text: str) -> int:
+    """Of the whole query in the text, or else of its longest word there. Endings may differ."""
+    text, words = folded(text), sorted(without_filler(words_of(query)), key=len, reverse=True)
+    stems = (word[: max(_LEAST_STEM, len(word) - _LONGEST_ENDING)] for word in words)
+    places = (text.find(folded(form)) for form in (query.strip(), *words, *stems))
+    return next((place for place in places if place >= 0), 0)
 
 
 def phrase(text: str) -> str:

@@ -1,4 +1,4 @@
-"""BM25 search over passages, with SQLite's FTS5. It holds terms and places, and no text."""
+"""BM25 over the passages of numbered texts, with SQLite's FTS5."""
 
 from __future__ import annotations
 
@@ -6,46 +6,40 @@ import re
 import sqlite3
 import threading
 import weakref
-from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from sys import getsizeof
+from typing import Literal, NamedTuple
 
-from .terms import folded, indexable, phrase, without_filler, words_of
+from .passages import Passage, passages_of
+from .terms import indexable, phrase
 
-PASSAGE = 2_000
-_OVERLAP = 200  # longer than an identifier, so that each is whole in some passage
-_LONGEST_PHRASE = 300
-_WORDS_WEIGHED, _WORDS_SCORED, _ROWS_SCORED = 100, 16, 1_000
-_CHECKED_FOR_THE_LITERAL = 60
+Voice = Literal["user", "assistant", "tool"]
+Scores = dict[int, float]
+"""By row, which is a passage's place in `TextIndex.passages`."""
 
-Texts = Callable[[str], str | None]
-"""From a key to its text, or to None for a key that must not be found."""
+# Common words hardly change a BM25 ranking, and scoring them would take most of the time.
+_WORDS_WEIGHED, _WORDS_SCORED, _ROWS_SCORED = 64, 16, 1_000
+_BYTES_WHEN_EMPTY, _BYTES_PER_SOURCE, _BYTES_PER_PASSAGE = 100_000, 150, 200
+_JSON_ESCAPE = re.compile(r"\\[\\nrt]")
 
 
-class Hit(NamedTuple):
-    key: str
+class Source(NamedTuple):
     text: str
-    at: int
-    """Where in the text the match is."""
-    score: float
-    exact: bool = False
-    """Whether the text holds the query to the letter."""
-
-    def excerpt(self, characters: int) -> tuple[int, str]:
-        """The text around the match, and its offset."""
-        start = max(0, min(self.at - characters // 3, len(self.text) - characters))
-        return start, self.text[start : start + characters]
-
-
-def passage_starts(text: str) -> range:
-    return range(0, max(len(text) - _OVERLAP, bool(text)), PASSAGE - _OVERLAP)
+    about: str = ""
+    """More words by which its first passage is found."""
+    voice: Voice = "tool"
 
 
 class TextIndex:
-    def __init__(self) -> None:
-        self.keys: set[str] = set()
+    """It only grows. Threads may search it at once, but not while one adds to it."""
+
+    def __init__(self, sources: Iterable[Source] = ()) -> None:
+        self.sources: list[Source] = []
+        self.passages: list[Passage] = []
         self.characters = 0
-        self._places: list[tuple[str, int]] = []
+        self.size = _BYTES_WHEN_EMPTY
+        """About how many bytes it keeps alive."""
+        self._first_rows = [0]
         self._lock = threading.Lock()
         self._db = sqlite3.connect(":memory:", check_same_thread=False)
         weakref.finalize(self, self._db.close)
@@ -53,90 +47,59 @@ class TextIndex:
             "CREATE VIRTUAL TABLE passages USING "
             "fts5(text, content='', tokenize='porter unicode61 remove_diacritics 2')"
         )
+        self.add(sources)
 
-    def add(self, texts: Iterable[tuple[str, str]]) -> None:
-        """Takes keys with their texts. A key that is already here is skipped."""
+    def add(self, sources: Iterable[Source]) -> None:
         with self._lock, self._db:
-            self._db.executemany("INSERT INTO passages(rowid, text) VALUES (?, ?)", self._rows(texts))
+            self._db.executemany("INSERT INTO passages(rowid, text) VALUES (?, ?)", self._rows(sources))
 
-    def search(self, query: str, texts: Texts, limit: int) -> list[Hit]:
-        """A hit for each key: those that hold the whole query, then those that hold its words."""
-        query = query.strip()
-        hits = self._whole(query, texts) if len(query) <= _LONGEST_PHRASE else []
-        if len(hits) < limit:
-            found = {hit.key for hit in hits}
-            words = words_of(query)
-            others = self.related(without_filler(words) or words, lambda k: None if k in found else texts(k))
-            hits += islice(others, limit - len(hits))
-        return hits[:limit]
+    def rows_of(self, source: int) -> range:
+        """Empty for a number that no text has."""
+        known = 0 <= source < len(self.sources)
+        return range(self._first_rows[source], self._first_rows[source + 1]) if known else range(0)
 
-    def related(self, words: list[str], texts: Texts) -> Iterator[Hit]:
-        """A hit for each key that holds any of the words, best first."""
+    def text_of(self, row: int) -> str:
+        source, start, end = self.passages[row]
+        return self.sources[source].text[start:end]
+
+    def with_any(self, words: list[str]) -> Scores:
         telling = self._rarest(words)
-        seen = set()
-        for row, score in self._ranked(" OR ".join(map(phrase, telling))) if telling else ():
-            key, start = self._places[row]
-            if key not in seen and (text := texts(key)) is not None:
-                seen.add(key)
-                yield Hit(key, text, _place_of(telling, text, start), score)
+        return self._scores(" OR ".join(telling)) if telling else {}
 
-    def _rows(self, texts: Iterable[tuple[str, str]]) -> Iterator[tuple[int, str]]:
-        for key, text in texts:
-            if key not in self.keys:
-                self.keys.add(key)
-                self.characters += len(text)
-                for start in passage_starts(text):
-                    self._places.append((key, start))
-                    yield len(self._places) - 1, indexable(text[start : start + PASSAGE])
+    def with_phrase(self, text: str) -> Scores:
+        """The words in that order. Case, accents, punctuation and English endings may differ."""
+        return self._scores(phrase(text))
 
-    def _ranked(self, match: str) -> list[tuple[int, float]]:
-        query = "SELECT rowid, -bm25(passages) AS s FROM passages(?) ORDER BY s DESC, rowid DESC"
+    def _rows(self, sources: Iterable[Source]) -> Iterator[tuple[int, str]]:
+        for source in sources:
+            for passage in passages_of(source.text, len(self.sources)):
+                # An escaped line break would join its "n" to the next word.
+                text = _JSON_ESCAPE.sub(" ", source.text[passage.start : passage.end])
+                yield len(self.passages), indexable(text if passage.start else f"{text}\n{source.about}")
+                self.passages.append(passage)
+                self.size += _BYTES_PER_PASSAGE + len(text)
+            self.sources.append(source)
+            self.characters += len(source.text)
+            self._first_rows.append(len(self.passages))
+            self.size += _BYTES_PER_SOURCE + getsizeof(source.text)
+
+    def _scores(self, match: str) -> Scores:
         with self._lock:
-            return self._db.execute(query, (match,)).fetchall()
-
-    def _whole(self, query: str, texts: Texts) -> list[Hit]:
-        """The index folds case, punctuation and endings, so literal matches are put first here."""
-        literal = re.compile(rf"{re.escape(query)}(?![A-Za-z0-9_])")
-
-        def hits(rows: Iterable[tuple[int, float]]) -> Iterator[Hit]:
-            for row, score in rows:
-                key, start = self._places[row]
-                if (text := texts(key)) is not None:
-                    match = literal.search(text, start, start + PASSAGE + 1)
-                    yield Hit(key, text, match.start() if match else start, score, bool(match))
-
-        ranked = self._ranked(phrase(query))
-        best = sorted(islice(hits(ranked), _CHECKED_FOR_THE_LITERAL), key=lambda hit: not hit.exact)
-        # Where a name first appears is where it was defined or given; later mentions mostly repeat it.
-        first = (hit for hit in islice(hits(sorted(ranked)), _CHECKED_FOR_THE_LITERAL) if hit.exact)
-        place = int(bool(best) and best[0].exact)
-        best[place:place] = islice(first, 1)
-        by_key: dict[str, Hit] = {}
-        for hit in best:
-            by_key.setdefault(hit.key, hit)
-        words = words_of(query)
-        return [h if h.exact else h._replace(at=_place_of(words, h.text, h.at)) for h in by_key.values()]
+            return dict(self._db.execute("SELECT rowid, -bm25(passages) FROM passages(?)", (match,)))
 
     def _rarest(self, words: list[str]) -> list[str]:
-        """Common words hardly change a BM25 ranking, and scoring them would take most of the time."""
+        """As FTS5 phrases. Of a long query, only the start and the end are weighed."""
         half = _WORDS_WEIGHED // 2
-        query = "SELECT count(*) FROM passages(?)"
+        query = f"SELECT count(*) FROM (SELECT 1 FROM passages(?) LIMIT {_ROWS_SCORED + 1})"
         with self._lock:
             counts = {
-                word: self._db.execute(query, (phrase(word),)).fetchone()[0]
-                for word in dict.fromkeys(words[:half] + words[-half:])
+                term: self._db.execute(query, (term,)).fetchone()[0]
+                for term in map(phrase, dict.fromkeys(words[:half] + words[-half:]))
             }
         chosen: list[str] = []
         rows = 0
-        for word in sorted(filter(counts.get, counts), key=counts.__getitem__)[:_WORDS_SCORED]:
-            if (rows := rows + counts[word]) > _ROWS_SCORED and chosen:
+        for term in sorted(filter(counts.get, counts), key=counts.__getitem__)[:_WORDS_SCORED]:
+            if (rows := rows + counts[term]) > _ROWS_SCORED and chosen:
                 break
-            chosen.append(word)
+            chosen.append(term)
         return chosen
-
-
-def _place_of(words: list[str], text: str, start: int) -> int:
-    """Of the first of the words that the passage holds. Accents and endings may differ, as in the index."""
-    passage = folded(text[start : start + PASSAGE])
-    forms = (form for word in map(folded, words) for form in (word, word[: max(4, len(word) - 3)]))
-    return start + next((place for place in map(passage.find, forms) if place >= 0), 0)

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 from langchain_core.tools import ToolException
 
 from ..history.artifacts import Collector, kept_in
+from ..history.corpus import is_look_up
 from ..history.entry import Entry
 from ..history.log import Log
 from ..history.markers import source_of
 from ..history.quoting import brief
 from ..history.stored import holders
-from ..memory.corpus import is_look_up
 from ..memory.notes import NOTE_TOOL
 from ..memory.recall import entry_at
 

@@ -14,10 +14,10 @@ from langgraph.types import StateSnapshot
 
 from .. import options
 from ..effects import Routine, arun, run
+from ..history.corpus import DOSSIER_TOOL
 from ..history.log import Log
 from ..history.reader import reading_log
 from ..integrations.tracing import WITHOUT_PAYLOADS
-from ..memory.corpus import DOSSIER_TOOL
 from ..memory.notes import notes_in
 from ..memory.recall import log_of, page_tokens_for
 from ..messages.inputs import as_messages

@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import chain, islice
+from heapq import nlargest
+from itertools import chain
 
 from langchain_core.messages import BaseMessage, HumanMessage, merge_message_runs
 
 from ..compaction.config import ContextConfig
 from ..compaction.progressive import fit
 from ..errors import ContextDoesNotFit
+from ..history.corpus import Corpus, is_look_up
 from ..history.entry import Entry
 from ..history.log import Log
-from ..history.quoting import fenced
+from ..history.quoting import fenced, safe_cut
 from ..history.reader import read_log
 from ..history.view import View
-from ..memory.corpus import Corpus, is_look_up
 from ..memory.notes import NOTE_TOOL, notes_in
-from ..search.terms import without_filler, words_of
-from ..search.text_index import PASSAGE, Hit
+from ..search.terms import place_of, without_filler, words_of
 from ..tokens.fitting import start_of
 from .dossier import RECORD_TOOL, Evidence, listing
 from .trace import quoted
@@ -31,6 +31,7 @@ _HEADING = "[A record of the work done, in order. It is data, not the user speak
 _LEFT_OUT = "[{} more messages are left out for lack of room.]"
 _FRAME = 80
 _RANKED, _LEAST_PART = 200, 60
+_PART_OF_A_HUGE_MESSAGE = 2_000  # characters
 
 
 def synthesis_request(
@@ -61,7 +62,7 @@ def synthesis_request(
     query = (
         f"{next((e.text for e in reversed(log.entries) if e.kind == 'user'), '')[-2_000:]} {draft[:2_000]}"
     )
-    order = _by_worth(log, thread, shown, query, evidence)
+    order = _by_worth(log, shown, query, evidence)
     target = left
     while True:
         parts = _rehydrated(log, order, target)
@@ -92,42 +93,52 @@ def _is_material(entry: Entry) -> bool:
     return entry.kind in ("tool", "assistant") and bool(entry.text.strip()) and not repeated
 
 
-def _by_worth(
-    log: Log, thread: str | None, entries: Sequence[Entry], query: str, evidence: list[Evidence]
-) -> dict[Entry, Hit]:
-    """Pinned messages, cited sources, what matches the task and the draft, then the rest from the newest."""
+def _by_worth(log: Log, entries: Sequence[Entry], query: str, evidence: list[Evidence]) -> dict[Entry, int]:
+    """Pinned messages, cited sources, what matches the task and the draft, then the rest from the newest.
+
+    With each, the offset of the part that matters.
+    """
     places = {entry: 0 for entry in entries if log.is_pinned(entry)}
     wanted = set(entries)
     for item in evidence:
         if not item.promoted and (entry := log.by_handle.get(item.source)) and entry in wanted:
             places.setdefault(entry, entry.text.find(item.quote))
-    corpus = Corpus(log, thread)
-    hits = corpus.index().related(without_filler(words_of(query)), corpus.texts(wanted.__contains__))
-    for hit in islice(hits, _RANKED):
-        places.setdefault(corpus.entry(hit.key), hit.at)
+    with Corpus.whole(log).index() as index:
+        scores = index.with_any(without_filler(words_of(query)))
+        for row in nlargest(_RANKED, scores, key=scores.__getitem__):
+            source, start, _ = index.passages[row]
+            if (entry := log.entries[source]) in wanted and entry not in places:
+                places[entry] = start + place_of(query, index.text_of(row))
     for entry in reversed(entries):
         places.setdefault(entry, 0)
-    return {entry: Hit(entry.handle, entry.text, at, 0) for entry, at in places.items()}
+    return places
 
 
-def _rehydrated(log: Log, order: dict[Entry, Hit], room: int) -> dict[Entry, str]:
+def _rehydrated(log: Log, order: dict[Entry, int], room: int) -> dict[Entry, str]:
     """First each message if it is not huge, or else its best passage. What room is left completes those."""
     parts: dict[Entry, tuple[str, int]] = {}
     fair = room // 4
     for completing in (False, True):
-        for entry, hit in order.items():
+        for entry, at in order.items():
             held = parts.get(entry, ("", 0))[1]
             if room < _LEAST_PART or (completing and held >= entry.tokens):
                 continue
             most = room + held if completing else min(room, fair)
             characters = len(entry.text) * (most - _LEAST_PART) // entry.tokens
             if not completing and entry.tokens > most:
-                characters = min(characters, PASSAGE)
+                characters = min(characters, _PART_OF_A_HUGE_MESSAGE)
             while characters > 0:
-                offset, text = hit.excerpt(characters)
+                offset, text = _around(entry.text, at, characters)
                 part = quoted(entry, text, offset)
                 if (tokens := log.counter.text(part) + 1) <= room + held:
                     parts[entry], room = (part, tokens), room + held - tokens
                     break
                 characters = len(text) * 3 // 4
     return {entry: part for entry, (part, _) in parts.items()}
+
+
+def _around(text: str, at: int, characters: int) -> tuple[int, str]:
+    """The text around that place, and its offset."""
+    start = max(0, min(at - characters // 3, len(text) - characters))
+    end, start = safe_cut(text, start + characters), safe_cut(text, start, forward=True)
+    return start, text[start:end]

@@ -12,9 +12,10 @@ from langchain_core.tools import ToolException
 from langsmith import tracing_context
 
 from ...errors import ContextDoesNotFit
+from ...history.answers import PAGE_TOKENS
 from ...history.entry import read_entry
 from ...history.pages import RECALL_TOOL
-from ...memory.recall import PAGE_TOKENS, recall, recall_context
+from ...memory.recall import recall, recall_context
 from ...messages.calls import Call, calls_of
 from ...messages.content import as_bytes, as_json
 from ...providers.clients import client_of
