@@ -325,7 +325,8 @@ def by_default(messages, tools=None, limit=200_000):
         "Never delete the logs.",
         "IMPORTANT: you must always answer in French.",
         "When you write SQL, do not use SELECT *.",
-        "All prices must be in euros.",
+        "Prices must be in euros.",
+        "Every answer must have a source.",
         f"{prose(200)}. From now on, please always cite a source.",
     ],
 )
@@ -340,6 +341,7 @@ def test_a_lasting_rule_in_the_middle_is_one_finding_by_default(rule):
         "DO NOT respond to these messages.",
         "This plan must fit on a page.",
         "The tests do not pass.",
+        "You never know. It's important to rest, and the view must be lovely.",
         f"{prose(200)}. Error: each block must have an id.",
         "\n".join(f"Never touch table {n}." for n in range(12)),
     ],

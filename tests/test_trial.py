@@ -116,6 +116,15 @@ def test_a_model_that_guesses_at_hidden_text_differs_and_the_steps_are_shown(ser
     ) in trial().out
 
 
+def test_a_model_that_searches_is_served_and_agrees(serving):
+    search = Reply(calls=[("recall_context", {"query": "herons"})])
+    provider = serving(lambda body: guesses(body) if MOTTO in str(body) else search)
+    data = outcome()
+    assert (agreement(data)["view"], data["look_ups"], provider.rejections) == (1, 4, [])
+    view, after = (request["messages"] for request in provider.requests[2:4])
+    assert after[: len(view)] == view and MOTTO in after[-1]["content"]
+
+
 def test_a_model_that_looks_it_up_is_served_and_agrees(serving):
     provider = serving(looks_up)
     data = outcome()

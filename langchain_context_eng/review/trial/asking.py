@@ -76,7 +76,7 @@ class Asker:
             if not calls or any(call.name != RECALL_TOOL for call in calls):
                 return Attempt(action_in(reply, RECALL_TOOL), look_ups, spent)
             look_ups += len(calls)
-            history = [*step.subject.messages[: step.position], *reading]
+            history = [*step.subject.messages[: step.position], *reading, reply]
             reading += [reply, *(self._served(call, history) for call in calls)]
         return Attempt(Action(failure="it was still looking things up"), look_ups, spent)
 

@@ -24,6 +24,16 @@ _LEAD_IN = re.compile(
 _PASSING = re.compile(
     r"\A\W*(?:this|that|there|it(?! is|['’]s))\b|\b(?:these|those|yet|for now|this time|above|below)\b"
 )
+# Small talk: "you never know", "it is important to rest".
+_REMARK = re.compile(
+    r"(?:never|always) (?:\w{2,}ing|know|heard|thought|seen|been|had|a|an|so|too|here|fun)\b(?<!bring)"
+    r"|important(?![*_]* ?[:!—-]|, | that you| rule| note)"
+)
+# "The view must be lovely" guesses. "It must be under 5 MB" and "each must have a title" demand.
+_GUESS = re.compile(
+    r"must (?:have|still|feel|love|miss|be(?! (?:\w+(?:ed|en)|in|at|under|over|within|less|more|no)\b))\b"
+)
+_OF_ALL = re.compile(r"\b(?:all|every|each|any|only)\b")
 _TYPED_BY_HAND = 300  # characters; in a longer turn, "x must be y" is mostly a pasted error or review
 
 
@@ -40,7 +50,9 @@ def asks(text: str, offset: int) -> bool:
 def sets_a_rule(text: str, offset: int) -> bool:
     """Whether what it asks for reads as meant for the rest of the conversation."""
     start, end = sentence_span(text, offset)
-    if _PASSING.search(text[start:end]):
+    if _PASSING.search(text[start:end]) or _REMARK.match(text, offset):
+        return False
+    if _GUESS.match(text, offset) and not _OF_ALL.search(text, start, offset):
         return False
     stated = len(text) <= _TYPED_BY_HAND and text.startswith("must", offset)
     return stated or bool(_LEAD_IN.search(text[start:offset]))
