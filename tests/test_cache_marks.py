@@ -170,6 +170,19 @@ def test_a_fallback_is_not_sent_another_providers_marks(order):
     assert lifetimes(first.requests[0]) and not lifetimes(second.requests[0])
 
 
+@EITHER_ORDER
+def test_a_router_between_two_claudes_keeps_the_marks(order):
+    with Provider("anthropic") as provider:
+        opus = provider.model(model="claude-opus-5-5")
+        router = wrap_model_call(lambda request, handler: handler(request.override(model=opus)))
+        ask(
+            create_agent(claude(provider), TOOLS, middleware=[ContextMiddleware(), router][::order]),
+            history(4),
+        )
+    assert provider.requests[0]["model"] == "claude-opus-5-5"
+    assert_valid_marks(provider.requests[0])
+
+
 def test_a_chain_with_mixed_fallbacks_is_not_marked():
     with Provider("anthropic") as first, Provider("openai") as second:
         mixed, same = (claude(first).with_fallbacks([other]) for other in (second.model(), claude(first)))

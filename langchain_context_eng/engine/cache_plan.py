@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
 from itertools import accumulate
 from operator import attrgetter
 
@@ -19,7 +18,7 @@ from .record import fingerprint_of
 _LEAST_PAUSES = 0.25
 """One pause fades to this in about 140 requests, and the long-lived cache is then given up."""
 _LONG_MARK_SERVES = 4
-"""Requests until the next long-lived mark, or a compaction, takes its place."""
+"""Requests until the next long-lived mark, or a compaction, takes its place. From 2 to 8 bill alike."""
 _SURELY_TOO_SHORT = 0.75  # of the least prefix, since our count is an estimate and a mark costs nothing there
 
 
@@ -41,9 +40,10 @@ class CachePlan:
         self.length = len(entries)
         self.system = next((n for n, entry in enumerate(entries) if entry.role != "system"), len(entries))
         self.tokens = list(accumulate(map(attrgetter("tokens"), entries), initial=budget.overhead))
-        self.fingerprint = cache(lambda end: fingerprint_of(entries[:end], budget.tools))
-        self._entries = entries
+        self._entries, self._tools = entries, budget.tools
+        self._fingerprints: dict[int, str] = {}
         self.unchanged = self._still_prefixes(record.held)
+        self._fingerprints.update((prefix.entries, prefix.fingerprint) for prefix in self.unchanged)
         self.alive = [prefix for prefix in self.unchanged if record.is_alive(prefix, rules, now)]
         self.read = self.alive[-1].entries if self.alive else 0
         """The longest prefix that should come from the cache."""
@@ -52,6 +52,11 @@ class CachePlan:
         """What would come from it, had nothing been edited."""
         self.wanted: list[Mark] = []
         """Best first."""
+
+    def fingerprint(self, end: int) -> str:
+        if end not in self._fingerprints:
+            self._fingerprints[end] = fingerprint_of(self._entries[:end], self._tools)
+        return self._fingerprints[end]
 
     def assume(self, read: int, held_tokens: int) -> None:
         """Where the cache is known to have more than the record lists."""
@@ -76,14 +81,14 @@ class CachePlan:
         if self.rules.hits_anywhere:
             marks = [*marks, *self.wanted]
         hit = self.alive[-1] if self.alive else None
-        was_long = {prefix.entries for prefix in self.alive if prefix.long}
-        held = {prefix.entries: prefix for prefix in self.alive if prefix.long}
-        held = {end: held[end] for end in sorted(held)[-1:]}
+        long_lived = {prefix.entries: prefix for prefix in self.alive if prefix.long}
+        held = dict(list(long_lived.items())[-1:])  # the longest is what a pause will leave
         for mark in marks:
-            if self.tokens[mark.end] >= self.rules.least_prefix:
+            if (tokens := self.tokens[mark.end]) >= self.rules.least_prefix:
                 # A mark inside what was read writes nothing, and so cannot buy a longer life.
-                bought = not hit or mark.end > hit.entries or hit.long or mark.end in was_long
-                held[mark.end] = self._held(mark.end, mark.long and bought)
+                bought = not hit or mark.end > hit.entries or hit.long or mark.end in long_lived
+                fingerprint = self.fingerprint(mark.end)
+                held[mark.end] = Held(mark.end, tokens, fingerprint, self.now, mark.long and bought)
         if hit and hit.long and marks:
             held[hit.entries] = replace(hit, used_at=self.now)
         prefixes = tuple(held[end] for end in sorted(held))
@@ -99,10 +104,6 @@ class CachePlan:
             fixed=self.tokens[self.system] / size,
             due=self.is_warm and (bool(self.record.held) or self.record.is_useless),
         )
-
-    def _held(self, end: int, long: bool) -> Held:
-        known = next((prefix.fingerprint for prefix in self.unchanged if prefix.entries == end), None)
-        return Held(end, self.tokens[end], known or self.fingerprint(end), self.now, long)
 
     def _still_prefixes(self, held: Sequence[Held]) -> Sequence[Held]:
         """Each is a prefix of the next, so the longest that matches vouches for those before it."""

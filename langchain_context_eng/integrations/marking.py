@@ -7,8 +7,10 @@ before it ran could then be too many, out of order, or sent to a provider that r
 from __future__ import annotations
 
 from copy import deepcopy
-from typing import Any
+from dataclasses import fields, replace
+from typing import Any, cast
 
+from langchain.agents.middleware import ModelRequest
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 from wrapt import ObjectProxy
@@ -17,6 +19,7 @@ from ..engine.caching import marked
 from ..engine.call import ModelCall
 from ..messages.inputs import as_messages
 from ..providers.clients import client_of
+from ..providers.description import describe
 from ..providers.marks import marks_outside
 
 
@@ -46,12 +49,26 @@ class _Marking(_Binding):
 
     def _marked(self, input: Any, options: dict[str, Any]) -> list[BaseMessage]:
         messages = as_messages(input)
-        return marked(
-            self._self_call, messages, marks_outside(client_of(self.__wrapped__, options), messages)
-        )
+        others = marks_outside(client_of(self.__wrapped__, options), messages)
+        return marked(self._self_call, messages, others)
 
 
-def marking(model: Any, call: ModelCall) -> Any:
-    """The model to put in the request."""
-    plan = call.cache_plan
-    return _Binding(model, call) if plan and plan.rules.dialect else model
+class _Request(ModelRequest[Any]):
+    """Goes on marking if a later middleware swaps the model for one that takes the same marks."""
+
+    def override(self, **overrides: Any) -> ModelRequest[Any]:
+        old, new = cast(object, self.model), overrides.get("model")
+        if isinstance(old, _Binding) and new is not None and not isinstance(new, _Binding):
+            ours, theirs = describe(old).cache, describe(new).cache
+            if ours and theirs and replace(theirs, least_prefix=ours.least_prefix) == ours:
+                overrides["model"] = _Binding(new, old._self_call)
+        return super().override(**overrides)
+
+
+def marking(request: ModelRequest[Any], call: ModelCall) -> ModelRequest[Any]:
+    """The request to hand on. Its messages are as yet unmarked."""
+    if not call.cache_plan or not call.cache_plan.rules.dialect:
+        return request
+    given = {field.name: getattr(request, field.name) for field in fields(ModelRequest)}
+    given["model"] = _Binding(request.model, call)
+    return _Request(**given)

@@ -32,6 +32,7 @@ from ..memory.recall import recall_context
 from ..messages.inputs import as_messages
 from ..messages.metadata import KEY
 from ..providers.description import Provider, describe
+from ..providers.price_list import load_price_list
 from ..providers.window import reply_limit_within
 from ..scanning.adapters import as_scanners
 from ..scanning.checks import checks_of
@@ -85,6 +86,7 @@ class ContextMiddleware(GraphEntryPoint, MarkerGuard, StandsIn, AgentMiddleware[
         self.tools = [_ADDED_RECALL, *(tool for scanner in self.engine.scanners for tool in scanner.tools)]
         self.stands_in = name is None
         self._windows = Windows(self.engine.model_limit)
+        load_price_list()
 
     @property
     def name(self) -> str:
@@ -168,10 +170,6 @@ def _response_schemas(request: ModelRequest[Any]) -> list[Any]:
 def _send(call: ModelCall, request: ModelRequest[Any], handler: Handler) -> Routine[ModelResponse[Any]]:
     messages: list[Any] = call.view.messages
     system = messages.pop(0) if request.system_message and isinstance(messages[0], SystemMessage) else None
-    response: ModelResponse[Any] = yield Effect(
-        partial(
-            handler,
-            request.override(model=marking(request.model, call), system_message=system, messages=messages),
-        )
-    )
+    request = marking(request.override(system_message=system, messages=messages), call)
+    response: ModelResponse[Any] = yield Effect(partial(handler, request))
     return response

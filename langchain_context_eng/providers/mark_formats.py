@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from langchain_core.messages import BaseMessage, ToolMessage
@@ -13,22 +13,20 @@ from .clients import Dialect
 
 CONTROL, POINT, BREAKPOINT = "cache_control", "cachePoint", "prompt_cache_breakpoint"
 _KEYS = frozenset({CONTROL, POINT, BREAKPOINT})
+_WRAPPERS = ("extras", "value")  # where LangChain's standard blocks keep a provider's fields
+_MAY_HOLD_ONE = _KEYS | {*_WRAPPERS, "content"}
 _OURS = "cache_marked"
 
 
-def marks_on(part: Any) -> Iterator[Mapping[str, Any]]:
+def marks_on(part: Any) -> list[Mapping[str, Any]]:
     """The marks, in any dialect, on a content block, a tool's schema or a request's options."""
-    if not isinstance(part, dict):
-        return
-    for key in _KEYS.intersection(part):
-        if isinstance(part[key], Mapping):
-            yield part[key]
-    for inner in ("extras", "value"):  # where LangChain's standard blocks keep a provider's fields
-        if inner in part:
-            yield from marks_on(part[inner])
+    if not isinstance(part, dict) or _MAY_HOLD_ONE.isdisjoint(part):
+        return []
+    inner = [part.get(key) for key in _WRAPPERS]
     if part.get("type") == "tool_result" and isinstance(part.get("content"), list):
-        for block in part["content"]:
-            yield from marks_on(block)
+        inner += part["content"]
+    own = [part[key] for key in _KEYS if isinstance(part.get(key), dict)]
+    return own + [mark for each in inner for mark in marks_on(each)]
 
 
 def marks_in(message: BaseMessage) -> list[Mapping[str, Any]]:

@@ -75,7 +75,10 @@ def marks_outside(
     client: Client, messages: Sequence[BaseMessage], prompt: Sequence[BaseMessage] = ()
 ) -> list[Mark]:
     """Those on the tools, on a `prompt` that is sent first, and from the client's `cache_control` option."""
-    parts = [getattr(tool, "extras", tool) for tool in client.option("tools") or ()]
+    parts = [
+        tool if isinstance(tool, dict) else getattr(tool, "extras", None)
+        for tool in client.option("tools") or ()
+    ]
     if isinstance(system := client.option("system"), list):  # Converse takes one of its own
         parts += system
     found = chain(*map(marks_on, parts), *map(marks_in, prompt))

@@ -22,6 +22,11 @@ class Listed:
     output: float | None
 
 
+def load_price_list() -> None:
+    """Called while an agent is built, so that no request, and no event loop, waits for the import."""
+    listed("gpt-4o", "openai", None)
+
+
 @lru_cache(_MODELS_REMEMBERED)
 def listed(name: str, seller: str | None, url: str | None) -> Listed | None:
     calculation = calculated(name, seller, url)
