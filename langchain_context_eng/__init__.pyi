@@ -23,6 +23,8 @@ from .memory.selection_scanner import SelectionScanner as SelectionScanner
 from .messages.metadata import pin as pin
 from .messages.replies import UnusableReply as UnusableReply
 from .providers.prices import Prices as Prices
+from .review.explain import Explanation as Explanation
+from .review.explain import explain_context as explain_context
 from .review.page.document import review_page as review_page
 from .review.replay.runner import replay as replay
 from .review.replay.scores import ReplayResult as ReplayResult

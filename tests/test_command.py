@@ -265,7 +265,7 @@ def test_the_installed_command_imports_only_what_it_needs(arguments, unwanted):
 def test_a_closed_pipe_ends_the_command_quietly():
     with subprocess.Popen([INSTALLED, "lint", "job.json"], stdout=-1, stderr=-1) as command:
         command.stdout.close()
-        assert command.stderr.read() == b""
+        assert command.stderr.read().splitlines()[1:] == []  # after the line that says what was read
 
 
 @pytest.mark.parametrize("command", ["lint", "replay", "compact"])

@@ -12,6 +12,7 @@ import click
 
 from .compact import compact
 from .demo import demo
+from .explain import explain
 from .lint import lint
 from .replay import replay
 from .terminal import FAILED, LogHandler, complain
@@ -22,7 +23,7 @@ _TRACEBACK = "--traceback"
 
 
 @click.group(
-    commands=[demo, lint, replay, trial, compact],
+    commands=[demo, lint, explain, replay, trial, compact],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100, "show_default": True},
 )
 @click.version_option(package_name="langchain-context-eng")

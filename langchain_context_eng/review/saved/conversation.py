@@ -20,11 +20,13 @@ from .turns import read_turn
 
 
 class RecordedRequest(NamedTuple):
-    """What a model was really sent, where a trace says."""
+    """What a model was really sent, where a trace or a thread's states say."""
 
     length: int
     """How many of the conversation's messages there were by then."""
     messages: list[BaseMessage]
+    reason: str = ""
+    """Why the engine compacted for this request, if it did and the file says."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Conversation:
     notes: list[str] = field(default_factory=list)
     """What the file holds that was left out, and what had to be assumed."""
     requests: list[RecordedRequest] = field(default_factory=list, repr=False)
-    """The model calls of a trace. They differ from `messages` where the agent trimmed or compacted."""
+    """Those that the file records. They differ from `messages` where the agent trimmed or compacted."""
 
 
 def read_turns(turns: Iterable[Item], **fields: Any) -> Conversation:
@@ -55,6 +57,10 @@ def read_turns(turns: Iterable[Item], **fields: Any) -> Conversation:
         messages += read
         times += [time_of(turn)] * len(read)
     return Conversation(messages, times=times, **fields)
+
+
+def system_length(messages: Sequence[BaseMessage]) -> int:
+    return next((index for index, message in enumerate(messages) if message.type != "system"), len(messages))
 
 
 def wording_of(message: BaseMessage) -> int:

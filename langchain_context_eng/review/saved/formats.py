@@ -8,6 +8,7 @@ from itertools import takewhile
 from langgraph.types import StateSnapshot
 
 from . import agent_logs
+from .checkpoints import is_checkpoint, read_threads
 from .conversation import Conversation, read_turns
 from .errors import LoadError, error_at, quoted
 from .layouts import (
@@ -42,6 +43,8 @@ def read_conversations(items: list[Item]) -> list[Conversation]:
         return [agent_logs.read_codex(records)]
     if records and agent_logs.is_gemini_session(records[0]):
         return [agent_logs.read_gemini_session(records)]
+    if records and all(map(is_checkpoint, records)):
+        return read_threads(records)
     whole = list(takewhile(bool, map(_read_whole, records)))
     if len(whole) == len(records):
         return list(filter(None, whole))

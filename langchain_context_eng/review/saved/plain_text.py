@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from io import StringIO
 from pathlib import PurePath
 
 from langchain_core.messages import SystemMessage
@@ -28,7 +29,9 @@ def read_prompt(text: str, name: str) -> Conversation | None:
         raise LoadError("not JSON, and not text")
     if ending not in _PROMPT_ENDINGS:
         raise LoadError(f"not JSON; export it as JSON, or if this {ending} file is a prompt, name it .txt")
-    return Conversation([SystemMessage(text.strip())], format="a system prompt in plain text")
+    return Conversation(
+        [SystemMessage(StringIO(text, newline=None).read().strip())], format="a system prompt in plain text"
+    )
 
 
 def _mostly_json(text: str) -> bool:

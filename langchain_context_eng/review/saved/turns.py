@@ -35,6 +35,8 @@ _PRINTED = re.compile(r"(\w+Message(Chunk)?\()?content=['\"\[]")
 
 
 def read_turn(value: Any) -> list[BaseMessage]:
+    if isinstance(value, BaseMessage):  # from a live thread
+        return [value]
     return [message for turn in respell(_unwrap(value)) for message in _read_plain(turn)]
 
 

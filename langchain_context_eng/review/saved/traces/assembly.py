@@ -10,11 +10,11 @@ from functools import cached_property
 from langchain_core.messages import AIMessage, BaseMessage
 
 from ....messages.calls import calls_of
-from ..conversation import Conversation, RecordedRequest, wording_of
+from ..conversation import Conversation, RecordedRequest, system_length, wording_of
 from ..errors import LoadError, error_at, quoted
 from ..layouts import UNKNOWN_PLACE, longest_list
-from .rounds import Round, link, read_round, reply_key, system_length
-from .spans import Span, read_inputs, read_outputs
+from .rounds import Round, link, read_round, reply_key
+from .spans import Span, compaction_in, read_inputs, read_outputs
 
 
 @dataclass(eq=False)
@@ -25,6 +25,8 @@ class Trace:
     faults: list[LoadError] = field(default_factory=list)
     state: Conversation = field(default_factory=lambda: Conversation([]))
     """The messages that the outermost span took and returned."""
+    reason: str = ""
+    """Of a compaction that no model call has followed yet."""
 
     @cached_property
     def _replies(self) -> set[int]:
@@ -86,7 +88,10 @@ def _read(spans: Sequence[Span]) -> tuple[list[Trace], list[Round]]:
         try:
             if span.is_model_call:
                 rounds.append(read_round(span))
+                rounds[-1].reason, trace.reason = trace.reason, ""
                 trace.rounds.append(rounds[-1])
+            elif reason := compaction_in(span):
+                trace.reason = reason
             elif (span.trace, span.parent) not in present:
                 trace.outer.append(span)
                 trace.state = max(trace.state, _state_of(span), key=lambda each: len(each.messages))
@@ -169,7 +174,7 @@ def _with_rounds(conversation: Conversation, rounds: Sequence[Round], ends_answe
         if not found and not is_unanswered:
             continue
         at = len(messages) if is_unanswered else found[-1]
-        requests.append(RecordedRequest(at, [message.model_copy() for message in each.sent]))
+        requests.append(RecordedRequest(at, [message.model_copy() for message in each.sent], each.reason))
         for index in range(at - 1, -1, -1):
             if messages[index].type in ("ai", "system"):
                 break

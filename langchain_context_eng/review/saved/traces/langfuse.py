@@ -36,7 +36,7 @@ def _observation(record: Item, thread: str) -> Span:
         record.place,
         record.get("input"),
         record.get("output"),
-        is_model_call=text_in(record.get("type")).upper() == "GENERATION",
+        is_model_call=text_in(record.get("type")).strip().upper() == "GENERATION",
         id=text_in(record.get("id")),
         parent=text_in(record.get("parentObservationId", "parent_observation_id")),
         trace=text_in(record.get("traceId", "trace_id")),

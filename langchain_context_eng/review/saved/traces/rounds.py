@@ -14,7 +14,7 @@ from langchain_core.messages import AIMessage, BaseMessage
 
 from ....messages.calls import calls_of
 from ....messages.content import as_json, text_of
-from ..conversation import prefixes_of, wording_of
+from ..conversation import prefixes_of, system_length, wording_of
 from ..errors import LoadError, error_at, located
 from ..usage import read_usage
 from .spans import Span, read_inputs, read_outputs
@@ -26,6 +26,8 @@ class Round:
     sent: list[BaseMessage]
     tools: list[dict[str, Any]]
     reply: AIMessage | None
+    reason: str = ""
+    """Of the compaction that came just before it."""
     earlier: Round | None = None
     new_from: int = 0
     """Where in `sent` the messages start that came after the earlier round's reply."""
@@ -39,10 +41,6 @@ class Round:
         while earlier := rounds[-1].earlier:
             rounds.append(earlier)
         return rounds[::-1]
-
-
-def system_length(messages: Sequence[BaseMessage]) -> int:
-    return next((index for index, message in enumerate(messages) if message.type != "system"), len(messages))
 
 
 def read_round(span: Span) -> Round:

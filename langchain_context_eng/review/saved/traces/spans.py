@@ -11,6 +11,7 @@ from ..source import Item
 from ..tools import read_tools
 
 NOTHING = Item("", None)
+_LONGEST_EVENT = 2_000  # characters. Longer outputs are states, which need no decoding.
 
 
 @dataclass
@@ -33,6 +34,13 @@ class Span:
 
 def text_in(item: Item) -> str:
     return str(item.value or "")
+
+
+def compaction_in(span: Span) -> str:
+    """The reason, if this is the span that the engine leaves when it compacts."""
+    is_small = isinstance(span.outputs.value, str) and len(span.outputs.value) < _LONGEST_EVENT
+    outputs = span.outputs.decoded() if is_small and "event_type" in span.outputs.value else span.outputs
+    return text_in(outputs.get("reason")) if outputs.get("event_type").value == "compaction" else ""
 
 
 def read_inputs(span: Span) -> Conversation:

@@ -1,0 +1,139 @@
+"""A LangGraph thread's states: its whole history, and the requests that its stored decisions gave."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from typing import Any
+
+from langchain_core.messages import BaseMessage
+
+from ...engine.migration import stored_decisions, stored_record
+from ...history.reader import read_log
+from ...history.view import View
+from ...scanning.state import DECISIONS, PROGRESS
+from ...tokens.counter import DEFAULT_COUNTER, TokenCounter
+from .conversation import Conversation, RecordedRequest, read_turns
+from .errors import LoadError, located
+from .layouts import list_of_turns
+from .source import Item
+from .times import time_of
+
+_REWRITTEN = (
+    "the engine was given other messages than the state holds, as after a redactor; "
+    "the requests shown are made from the state's"
+)
+
+
+@dataclass
+class _State:
+    values: Item
+    messages: list[BaseMessage]
+    time: float | None
+
+
+def is_checkpoint(record: Item) -> bool:
+    values = record.get("values")
+    return (
+        isinstance(values.value, dict)
+        and bool(_id_in(record))
+        and (not values.value or values.has("messages"))
+    )
+
+
+def _id_in(record: Item, prefix: str = "", key: str = "checkpoint_id") -> str:
+    """In a `StateSnapshot`, or in the thread state that LangGraph's server returns."""
+    config = record.get(f"{prefix}config").get("configurable")
+    return str(config.get(key).value or record.get(f"{prefix}checkpoint").get(key).value or "")
+
+
+def read_threads(records: Sequence[Item], counter: TokenCounter = DEFAULT_COUNTER) -> list[Conversation]:
+    threads: dict[str, dict[str, Item]] = defaultdict(dict)
+    for record in records:
+        threads[_id_in(record, key="thread_id")][_id_in(record)] = record
+    return [_read_thread(states, counter) for states in threads.values()]
+
+
+def _read_thread(unread: dict[str, Item], counter: TokenCounter) -> Conversation:
+    branch = [unread.pop(max(unread))]  # ids rise with time
+    while parent := unread.pop(_id_in(branch[-1], "parent_"), None):
+        branch.append(parent)
+    thread = Conversation([], name=branch[0].place, format="a LangGraph thread")
+    if unread:
+        thread.notes.append(f"left out {len(unread):,} of its states, which do not lead to the newest")
+    places: dict[object, int] = {}
+    states = list(_states(branch[::-1]))
+    for state in states:
+        known = len(thread.messages)
+        for index, message in enumerate(state.messages):
+            # What a later state has removed was still said, and an edit replaces what it edits.
+            if (place := places.setdefault(message.id or index, len(thread.messages))) < known:
+                thread.messages[place] = message
+            else:
+                thread.messages.append(message)
+                thread.times.append(state.time if len(states) > 1 else None)
+        if request := _request(state, thread, known, counter):
+            thread.requests.append(request)
+    if any(state.values.get(PROGRESS).value for state in states):
+        return thread
+    if any(len(request.messages) < request.length for request in thread.requests):
+        return thread
+    # Nothing shows what the model was sent.
+    return replace(thread, requests=[])
+
+
+def _states(records: Sequence[Item]) -> Iterator[_State]:
+    """Each repeats the messages of the one before, which are read only once."""
+    saved: list[Item] = []
+    read: list[list[BaseMessage]] = []
+    for record in records:
+        turns = list_of_turns(record.get("values").get("messages"))
+        same = sum(takewhile(bool, (old.value == new.value for old, new in zip(saved, turns, strict=False))))
+        saved, read = turns, read[:same] + [read_turns([turn]).messages for turn in turns[same:]]
+        yield _State(record.get("values"), [message for each in read for message in each], time_of(record))
+
+
+def _request(
+    state: _State, thread: Conversation, known: int, counter: TokenCounter
+) -> RecordedRequest | None:
+    """The one that this state's latest reply answered, if that reply is new."""
+    replies = [index for index in range(known, len(thread.messages)) if thread.messages[index].type == "ai"]
+    if not replies:
+        return None
+    reply = thread.messages[replies[-1]]
+    given = state.messages[: next(n for n, message in enumerate(state.messages) if message is reply)]
+    engines = state.values.get(PROGRESS).value
+    if not engines or not given:
+        # Replies that came as the graph's input answered no request of this thread.
+        return RecordedRequest(replies[-1], given) if known and given else None
+    with located(state.values.place):
+        try:
+            messages, reason, is_exact = _rebuilt(given, engines, state.values.get(DECISIONS).value, counter)
+        except (AttributeError, KeyError, TypeError) as error:
+            raise LoadError(f"{PROGRESS} or {DECISIONS} is damaged: {error!r}") from None
+    if not is_exact and _REWRITTEN not in thread.notes:
+        thread.notes.append(_REWRITTEN)
+    return RecordedRequest(replies[-1], messages, reason)
+
+
+def _rebuilt(
+    given: list[BaseMessage],
+    engines: Mapping[str, Any],
+    decided: Mapping[str, Any] | None,
+    counter: TokenCounter,
+) -> tuple[list[BaseMessage], str, bool]:
+    log = read_log(given, counter, "states")
+    records = {name: stored_record(figures) for name, figures in engines.items()}
+    # Several agents may share the state. The one that made this request saw this history.
+    name = max(
+        records, key=lambda name: (records[name].last.chain == log.chain, records[name].last.sent_at or 0)
+    )
+    record, decisions = records[name], stored_decisions((decided or {}).get(name), log)
+    is_exact = record.last.chain == log.chain
+    fold = decisions.fold
+    if fold and (fold.steps > len(log.steps) or not all(map(log.by_handle.get, fold.kept))):
+        decisions = replace(decisions, fold=None)
+    reason = record.compacted_for if decisions.round == log.round else ""
+    return View(log, decisions).messages, reason, is_exact
