@@ -16,6 +16,7 @@ COMMANDS = (
     "--help",
     "lint {file} --fail-on never",
     "lint {file} --fail-on never --html {file}.html",
+    "explain {file} the --model-limit 128k",
     "compact {file} --model-limit 128k",
     "replay {file} --model-limit 128k --policy context-eng",
 )
