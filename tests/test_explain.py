@@ -26,6 +26,7 @@ from .support import (
     Shouting,
     ask,
     build_agent,
+    call,
     contents_of,
     each_entry,
     history,
@@ -97,6 +98,27 @@ def test_saved_states_say_what_the_live_thread_says(tmp_path):
     assert latest.shown_in == [] and latest.notes == ["only 1 of the 13 requests were recorded"]
 
 
+@pytest.mark.parametrize("entry", ["middleware", "hook"])
+def test_text_that_comes_back_counts_as_shown(entry):
+    fact = "The replica listens on port 5433 since the move."
+
+    def script(messages):
+        if messages[-1].text.startswith("Look"):
+            return call("recall_context", "r", query="replica port")
+        number = len(model.requests)
+        return f"{prose(80, number)}. {fact * (number == 2)} {prose(80, -number)}."
+
+    model = Scripted(script=script)
+    agent, _ = build_agent(entry, model, model_limit=3_000)
+    for turn in [*["Go on."] * 20, "Which port does the replica use?", "Go on.", "Look it up."]:
+        messages = ask(agent, turn)
+    explained = explain_context(agent.get_state_history(thread()), fact)
+    assert explained.shown_in == showing(fact, model) and not explained.notes
+    assert 20 not in explained.shown_in and explained.shown_in[-2:] == [21, 24]
+    assert [holder.index for holder in explained.holders if holder.index] == [3, len(messages) - 2]
+    assert "Text put into request 21" in str(explained)
+
+
 def test_a_compaction_on_demand_is_named():
     agent, ours = build_agent("middleware", Scripted(script=job(4)), model_limit=100_000)
     ask(agent, "Go.")
@@ -153,10 +175,7 @@ def test_equal_turns_have_lives_of_their_own():
 def test_a_rewritten_history_is_not_passed_off_as_exact():
     agent, _ = build_agent("middleware", Scripted(script=job(12)), model_limit=3_000, scanners=[Shouting()])
     ask(agent, "Go.")
-    assert (
-        "other messages than the state holds"
-        in explain_context(agent.get_state_history(thread()), "go").notes[0]
-    )
+    assert "could not be rebuilt exactly" in explain_context(agent.get_state_history(thread()), "go").notes[0]
 
 
 def test_text_that_was_redacted_from_the_state_is_not_reported_as_shown():

@@ -130,4 +130,5 @@ class ModelCall:
             window=budget.window,
             fixed=budget.fixed(self.log),
             recall=budget.can_recall,
+            passages=budget.passages(self.log) if view.passages else 0,
         )

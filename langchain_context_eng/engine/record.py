@@ -40,6 +40,8 @@ class SentRequest:
     fixed: int = 0
     """The tokens of the system prompt and the tool schemas."""
     recall: bool = False
+    passages: int = 0
+    """The tokens that were allowed for recalled passages, if it held any."""
     usage_counted: bool = False
     """Whether telemetry already has the reply."""
 

@@ -43,7 +43,7 @@ class Holder:
     """A message that holds the text."""
 
     index: int | None
-    """In the conversation. None for one that only requests held, such as a record of hidden steps."""
+    """In the conversation. None for what only requests held, such as a record or recalled passages."""
     role: str
     source: str
     """The tool that it calls or answers."""
@@ -135,12 +135,18 @@ class _Search:
 
     def holders(self) -> Iterator[Holder]:
         for life in (*self._lives.messages, *self._lives.inserted):
-            forms = [life.original, *(stretch.form for stretch in life.stretches if stretch.form)]
-            if excerpt := next(filter(None, map(self._excerpt, forms)), ""):
-                entry, origin = life.original.entry, life.original.origin
-                stretches = [each for each in life.stretches if origin is not None or each.form]
-                stages = _joined(self._stage(life, stretch) for stretch in stretches)
+            entry, origin = life.original.entry, life.original.origin
+            if origin is not None and (excerpt := self._excerpt(life.original)):
+                stages = _joined(self._stage(life, stretch) for stretch in life.stretches)
                 yield Holder(origin, entry.kind, life.source, life.handle, excerpt, stages)
+                continue
+            for stretch in life.stretches:
+                if stretch.form and (excerpt := self._excerpt(stretch.form)):
+                    stage = Stage(*self._numbers(stretch), "whole", shows_text=True)
+                    yield Holder(None, entry.kind, "", "", excerpt, [stage])
+
+    def _numbers(self, stretch: Stretch) -> tuple[int, int]:
+        return self._lives.numbers[stretch.start], self._lives.numbers[stretch.end - 1]
 
     def shown_in(self) -> list[int]:
         lives, holding, numbers = self._lives, [0], []
@@ -153,13 +159,13 @@ class _Search:
 
     def _stage(self, life: Life, stretch: Stretch) -> Stage:
         lives, form = self._lives, stretch.form
-        first, last = lives.numbers[stretch.start], lives.numbers[stretch.end - 1]
+        first, last = self._numbers(stretch)
         if form is None:
             stand_in = self._stand_in(life, stretch)
             stays = bool(self._pattern.search(stand_in))
             return Stage(first, last, "left out", stays, lives.why(stretch), stand_in)
         excerpt = self._excerpt(form)
-        if form.is_whole or form.origin is None:
+        if form.is_whole:
             return Stage(first, last, "whole", bool(excerpt))
         cut_at = sum(takewhile(bool, map(eq, form.text, life.original.text)))
         stand_in = excerpt or _around(form.text, cut_at, cut_at + _STAND_IN, _AROUND)
@@ -181,12 +187,7 @@ def _joined(stages: Iterable[Stage]) -> list[Stage]:
     joined: list[Stage] = []
     for stage in stages:
         last = joined[-1] if joined else None
-        if (
-            last
-            and last.state == stage.state == "whole"
-            and last.shows_text == stage.shows_text
-            and last.last + 1 == stage.first
-        ):
+        if last and last.state == stage.state == "whole":
             last.last = stage.last
         else:
             joined.append(stage)

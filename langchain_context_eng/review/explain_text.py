@@ -51,7 +51,7 @@ def _lines(explanation: Explanation) -> Iterator[str]:
         numbers = {n for holder in put_in for each in holder.stages for n in range(each.first, each.last + 1)}
         yield from (
             "",
-            f"Text put into {_requests(sorted(numbers))}, such as a record or a summary, held it:",
+            f"Text put into {_requests(sorted(numbers))}, such as a record or recalled passages, held it:",
         )
         yield f"  | {put_in[-1].excerpt}"
 
@@ -70,7 +70,7 @@ def _stage(stage: Stage) -> Iterator[str]:
     when = _requests(range(stage.first, stage.last + 1)).capitalize()
     how = " ".join(filter(None, (stage.state, stage.reason)))
     if stage.state == "whole":
-        yield f"  {when}: {'shown whole' if stage.shows_text else 'shown, but the text was not added to it'}."
+        yield f"  {when}: shown whole."
     elif stage.shows_text:
         yield f"  {when}: {how}, but the text stayed:"
     else:

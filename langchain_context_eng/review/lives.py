@@ -153,13 +153,15 @@ class Lives:
 
 def _unborn(messages: Sequence[BaseMessage], counter: TokenCounter) -> list[Life]:
     log = read_log(messages, counter, "lives")
-    named = {entry.index: entry for entry in (*log.system, *log.entries)}
+    read: dict[int, list[Entry]] = defaultdict(list)
+    for entry in (*log.system, *log.entries):
+        read[entry.index].append(entry)
     lives = []
     for index, message in enumerate(messages):
-        entry = named[index]
+        entry, *others = read[index]  # a turn in Anthropic's own format can hold several results
         source = source_of(entry) or brief(", ".join(call.name for call in entry.calls), _LONGEST_SOURCE)
-        own = entry if entry.untouched else read_entry(message, counter)
-        lives.append(Life(Form(own, index, is_whole=True), entry.handle, source))
+        whole = read_entry(message, counter) if others else entry
+        lives.append(Life(Form(whole, index, is_whole=True), entry.handle, source))
     return lives
 
 

@@ -13,6 +13,7 @@ from langchain_core.messages import BaseMessage
 from ...engine.migration import stored_decisions, stored_record
 from ...history.reader import read_log
 from ...history.view import View
+from ...memory.selection import Question, selected
 from ...scanning.state import DECISIONS, PROGRESS
 from ...tokens.counter import DEFAULT_COUNTER, TokenCounter
 from .conversation import Conversation, RecordedRequest, read_turns
@@ -21,9 +22,9 @@ from .layouts import list_of_turns
 from .source import Item
 from .times import time_of
 
-_REWRITTEN = (
-    "the engine was given other messages than the state holds, as after a redactor; "
-    "the requests shown are made from the state's"
+_INEXACT = (
+    "some requests could not be rebuilt exactly, as after a redactor, or with embeddings or another counter; "
+    "a trace has them as they were sent"
 )
 
 
@@ -113,8 +114,8 @@ def _request(
             messages, reason, is_exact = _rebuilt(given, engines, state.values.get(DECISIONS).value, counter)
         except (AttributeError, KeyError, TypeError) as error:
             raise LoadError(f"{PROGRESS} or {DECISIONS} is damaged: {error!r}") from None
-    if not is_exact and _REWRITTEN not in thread.notes:
-        thread.notes.append(_REWRITTEN)
+    if not is_exact and _INEXACT not in thread.notes:
+        thread.notes.append(_INEXACT)
     return RecordedRequest(replies[-1], messages, reason)
 
 
@@ -131,9 +132,15 @@ def _rebuilt(
         records, key=lambda name: (records[name].last.chain == log.chain, records[name].last.sent_at or 0)
     )
     record, decisions = records[name], stored_decisions((decided or {}).get(name), log)
-    is_exact = record.last.chain == log.chain
-    fold = decisions.fold
+    fold, last = decisions.fold, record.last
     if fold and (fold.steps > len(log.steps) or not all(map(log.by_handle.get, fold.kept))):
         decisions = replace(decisions, fold=None)
+    view = View(log, decisions)
+    # Passages are not stored, since the same history gives the same ones.
+    question = Question.of(log) if last.passages else None
+    if question and (text := selected(view, question, last.passages, recall=last.recall).text):
+        view = view.with_passages(question.turn, text)
+    size = view.tokens - sum(entry.tokens for entry in log.system)
+    is_exact = last.chain == log.chain and size == last.tokens - last.fixed
     reason = record.compacted_for if decisions.round == log.round else ""
-    return View(log, decisions).messages, reason, is_exact
+    return view.messages, reason, is_exact

@@ -68,7 +68,7 @@ class Explorer {
       if (last && start <= last.end) last.end = Math.max(last.end, end);
       else runs.push({ start, end });
     }
-    const own = this.listed.filter((life) => this.forms[life.form].origin !== null);
+    const own = this.listed.filter((life) => this.holds[life.form] && this.forms[life.form].origin !== null);
     const shown = runs.map((run) => span(run.start, run.end)).join(", ");
     const where = shown ? `Requests that showed it: ${shown}, of ${this.requests.length}.` : "No request showed it.";
     return `In ${count(own.length, "message")}. ${where}`;
