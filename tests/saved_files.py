@@ -138,6 +138,8 @@ FORMATS = {
         record({"role": "user", "content": "A sub-agent's task"}, parent_tool_use_id="c1"),
         record(ANTHROPIC[2], parent_tool_use_id=None),
     ],
+    "state with a tracer's words": [{"messages": OPENAI, "inputs": {}, "outputs": {}, "observations": []}],
+    "messages with trace ids": [{**m.model_dump(), "trace_id": "t"} for m in LANGCHAIN],
     "listed items": [{"object": "list", "data": ITEMS[::-1]}],
     "listed items, ascending": [{"object": "list", "data": ITEMS}],
     "codex": [

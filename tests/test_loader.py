@@ -265,6 +265,7 @@ def test_a_class_named_in_the_file_is_never_imported():
             b'{"type": "GENERATION", "traceId": "t", "input": "[{\\"ro"}',
             "input: holds JSON that is broken or cut",
         ),
+        (b'{"run_type": "llm"}\n["user", "a"]', "line 2: this record is not LangSmith data"),
         (b"\x1f\x8b\x08", "not JSON, but a gzip file"),
         (b'My log\n{"role": "user", "content": "a"}', "line 1: not valid JSON"),
         (b'["user", "a"]\n["user", "b', "line 2: not valid JSON: Unterminated string starting at column 10"),

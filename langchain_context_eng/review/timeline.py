@@ -10,6 +10,7 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 
 from ..history.entry import Entry, read_entry
+from ..history.reader import read_log
 from ..messages.content import role_of
 from ..messages.replies import usage_of
 from ..providers.prices import Prices
@@ -129,11 +130,20 @@ def request_lengths(messages: Sequence[BaseMessage]) -> list[int]:
     return [length for length, (last, following) in pairs if following and not last] or [len(messages)]
 
 
+def with_look_ups(messages: Sequence[BaseMessage], counter: TokenCounter) -> list[BaseMessage]:
+    """With the text that `recall_context` gave, where the state holds only a pointer to it."""
+    filled = list(messages)
+    for entry in read_log(messages, counter, "timeline").entries:
+        if messages[entry.index].type == "tool":
+            filled[entry.index] = entry.message
+    return filled
+
+
 def as_saved(
     messages: Sequence[BaseMessage], tools: Iterable[Any], window: int, counter: TokenCounter
 ) -> Timeline:
     """Every request holds the whole history so far."""
-    timeline = Timeline(tools, window, counter)
+    timeline, messages = Timeline(tools, window, counter), with_look_ups(messages, counter)
     for before, length in pairwise([0, *request_lengths(messages)]):
         timeline.change(before, messages[before:length]).length = length
     return timeline

@@ -17,7 +17,7 @@ from ...scanning.events import ContextEventCollector
 from ...tokens.counter import DEFAULT_COUNTER
 from ...tokens.tools import read_tools
 from ..saved.loader import Conversation
-from ..timeline import Timeline, as_saved
+from ..timeline import Timeline, as_saved, with_look_ups
 from .job import SERVICES, SYSTEM_PROMPT, TASK, TOOLS
 
 _MOST_STEPS = 2 * len(SERVICES)
@@ -60,7 +60,7 @@ def run_job(model: BaseChatModel | str, window: int, on_request: Callable[[], ob
     state = agent.invoke(
         {"messages": [HumanMessage(TASK)]}, {"callbacks": [watcher], "recursion_limit": 2 * _MOST_STEPS}
     )
-    history = [SystemMessage(SYSTEM_PROMPT), *state["messages"]]
+    history = with_look_ups([SystemMessage(SYSTEM_PROMPT), *state["messages"]], DEFAULT_COUNTER)
     recalls = [call for message in history for call in calls_of(message) if call.name == RECALL_TOOL]
     # A reply that only recalls would not have been made, had the model been sent everything.
     needless = [m for m in history if calls_of(m) and all(call in recalls for call in calls_of(m))]

@@ -11,9 +11,10 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 
 from ...engine.migration import stored_decisions, stored_record
+from ...engine.record import SentRequest
 from ...history.reader import read_log
 from ...history.view import View
-from ...memory.selection import Question, selected
+from ...memory.selection import Question, Selected, selected
 from ...scanning.state import DECISIONS, PROGRESS
 from ...tokens.counter import DEFAULT_COUNTER, TokenCounter
 from .conversation import Conversation, RecordedRequest, read_turns
@@ -135,12 +136,20 @@ def _rebuilt(
     fold, last = decisions.fold, record.last
     if fold and (fold.steps > len(log.steps) or not all(map(log.by_handle.get, fold.kept))):
         decisions = replace(decisions, fold=None)
-    view = View(log, decisions)
-    # Passages are not stored, since the same history gives the same ones.
-    question = Question.of(log) if last.passages else None
-    if question and (text := selected(view, question, last.passages, recall=last.recall).text):
-        view = view.with_passages(question.turn, text)
-    size = view.tokens - sum(entry.tokens for entry in log.system)
-    is_exact = last.chain == log.chain and size == last.tokens - last.fixed
+    size = last.tokens - last.fixed + sum(entry.tokens for entry in log.system)
+    view = _with_passages(View(log, decisions), last, size)
+    is_exact = last.chain == log.chain and view.tokens == size
     reason = record.compacted_for if decisions.round == log.round else ""
     return view.messages, reason, is_exact
+
+
+def _with_passages(view: View, sent: SentRequest, size: int) -> View:
+    """They are not stored, since the same history gives the same ones. The best that fitted were sent."""
+    if not sent.passages or not (question := Question.of(view.log)):
+        return view
+    excerpts = selected(view, question, sent.passages, recall=sent.recall).excerpts
+    for count in range(len(excerpts), 0, -1):
+        text = Selected(excerpts[:count]).within(sent.passages, view.log.counter, recall=sent.recall).text
+        if (enriched := view.with_passages(question.turn, text)).tokens <= size:
+            return enriched
+    return view

@@ -12,7 +12,9 @@ from .spans import Span, text_in
 
 
 def langfuse_spans(record: Item) -> Iterator[Span]:
-    if record.has("type") and record.get("traceId", "trace_id").value and not record.has("role"):
+    if any(map(record.has, ("role", "content", "message", "payload"))):  # an application's own log
+        return
+    if record.has("type") and record.get("traceId", "trace_id").value:
         yield _observation(record, thread="")
     elif record.has("observations") or (record.has("input", "output") and _has_session(record)):
         trace = record.get("trace") if record.has("trace") else record
