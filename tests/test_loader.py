@@ -320,6 +320,12 @@ def test_tools_become_openai_schemas(saved):
     assert load_tools(stream(saved)) == [TOOL]
 
 
+def test_geminis_schemas_become_json_schema():
+    schema = {"type": "OBJECT", "enum": None, "properties": {"city": {"type": "STRING", "items": None}}}
+    declared = {"function_declarations": [{**FUNCTION, "parameters": schema}], "google_search": None}
+    assert load_tools(stream([declared])) == [TOOL]
+
+
 def test_a_providers_own_tool_gets_a_name():
     assert load_tools(stream([{"type": "web_search"}]))[0]["function"]["name"] == "web_search"
 

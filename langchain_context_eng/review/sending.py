@@ -55,6 +55,7 @@ def _sent(call: ModelCall) -> Sent:
 
     def collect(call: ModelCall) -> None:
         events.extend(each.event for each in call.reports if each.event.event_type == "compaction")
+        call.reports.clear()  # a simulation's events belong in no log or trace
 
     try:
         with tracing_context(enabled=False):

@@ -37,12 +37,26 @@ def _read_group(item: Item) -> list[dict[str, Any]]:
     if item.has("toolSpec"):
         return [_read_tool(item.get("toolSpec"))]
     declared = item.get("functionDeclarations", "function_declarations").each("the functions")
+    declared = [each._replace(value=_as_json_schema(each.value)) for each in declared]
     declared += [
         Item(item.place, {"type": name})
         for name in _GEMINI_BUILT_IN
         if item.get(name, to_camel(name)).value is not None
     ]
     return [_read_tool(each) for each in declared or [item]]
+
+
+def _as_json_schema(value: Any) -> Any:
+    """Gemini spells types in capitals, and Google's Python SDK writes every unused field as null."""
+    if isinstance(value, list):
+        return list(map(_as_json_schema, value))
+    if not isinstance(value, dict):
+        return value
+    return {
+        key: field.lower() if key == "type" and isinstance(field, str) else _as_json_schema(field)
+        for key, field in value.items()
+        if field is not None
+    }
 
 
 def _read_tool(item: Item) -> dict[str, Any]:

@@ -30,6 +30,7 @@ _ROLES = {
     **dict.fromkeys(("tool", "toolresult"), "tool"),
     "function": "function",
 }
+_BLANK = AIMessage("")  # a copy skips validation, and is far quicker than `model_construct`
 _CALL_FIELDS = ("tool_calls", "function_call")
 _PRINTED = re.compile(r"(\w+Message(Chunk)?\()?content=['\"\[]")
 
@@ -170,7 +171,7 @@ def _parse_calls(content: str | list[Any], listed: list[Any]) -> tuple[list[Any]
             for key in ("id", "call_id"):
                 expect(block.get(key) or "", str, f"a call's {key!r}")
     free_text = [c.get("call_id") for c in (*copies, *blocks) if c.get("type") == "custom_tool_call"]
-    unchecked = AIMessage.model_construct(content=blocks, additional_kwargs={"tool_calls": copies})
+    unchecked = _BLANK.model_copy(update={"content": blocks, "additional_kwargs": {"tool_calls": copies}})
     valid: list[Any] = []
     invalid: list[Any] = []
     for call_id, name, args in calls_of(unchecked):
