@@ -12,6 +12,7 @@ from ..scanning.request import Request
 from ..scanning.state import DECISIONS, PROGRESS
 from .call import ModelCall
 from .reading import conversation_of
+from .showing import note_rewrite
 
 _QUICK_EVICTION = 2 * MEGABYTE  # making room for more frees so many other threads' objects that it shows
 _BYTES_PER_RECORD = 1_500
@@ -19,6 +20,7 @@ _BYTES_PER_RECORD = 1_500
 
 def keep(call: ModelCall) -> Routine[dict[str, Any]]:
     """Returns the update for a graph's state."""
+    yield from note_rewrite(call)
     growth = call.log.size - (call.previous.view.log.size if call.previous else 0)
     yield from computed(partial(_remember, call), slow=growth > _QUICK_EVICTION)
     return state_update(call)

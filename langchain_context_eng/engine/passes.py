@@ -12,6 +12,7 @@ from .checking import check
 from .fitting import fit
 from .reading import read
 from .selecting import select, withdraw_passages
+from .showing import label
 from .summarising import summarise
 from .thinking import strip_stale_thinking
 
@@ -31,6 +32,7 @@ SHAPING: tuple[Pass, ...] = (
 PASSES: tuple[Pass, ...] = (
     read,  # the history, as a log
     check,  # runs the scanners, on the view that the thread's decisions give
+    label,  # for `ReferenceMiddleware`
     count_last_reply,
     read_the_clock,  # after a pause, the cache may be cold
     *SHAPING,

@@ -63,6 +63,8 @@ class Figures:
     """The reason for the latest compaction, so that a thread's states can explain it."""
     rewriters: frozenset[int] = frozenset()
     """The places, among the scanners, of those that have rewritten messages."""
+    rewritten: bool = False
+    """Whether the last request was made from other text than the state holds."""
     telemetry: ContextTelemetry = field(default_factory=ContextTelemetry)
 
 

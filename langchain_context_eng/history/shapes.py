@@ -108,8 +108,7 @@ def _rows(text: str, delimiter: str) -> Iterator[list[str]]:
     lines: Iterable[str] = StringIO(text)
     if delimiter == "|":
         lines = (line for line in lines if not _RULE.fullmatch(line))
-    quoting = csv.QUOTE_MINIMAL if delimiter in ",;" else csv.QUOTE_NONE
-    return csv.reader(lines, delimiter=delimiter, quoting=quoting)
+    return csv.reader(lines, delimiter=delimiter, quotechar='"' if delimiter in ",;" else None)
 
 
 def _spread(values: Sequence[Any]) -> Sequence[Any]:

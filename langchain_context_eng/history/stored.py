@@ -15,6 +15,7 @@ from langchain_core.messages import HumanMessage
 from ..derived import Slot
 from ..messages.content import as_bytes, as_json
 from ..messages.reasoning import thoughts_of
+from ..messages.think_tags import tagged_thoughts
 from .artifacts import Collector, kept_in
 from .editor import TokenEditor
 from .entry import Entry, read_entry
@@ -54,7 +55,9 @@ def stored_entry(log: Log, name: str) -> Entry | None:
 def parts_of(reply: Entry) -> dict[str, str]:
     """A reply's reasoning and text arguments, by what follows the underscore in their handles."""
     parts = {}
-    if reply.role == "assistant" and (reasoning := "\n".join(thoughts_of(reply.message))):
+    if reply.role == "assistant" and (
+        reasoning := "\n".join([*thoughts_of(reply.message), *tagged_thoughts(reply.message)])
+    ):
         parts["reasoning"] = reasoning
     for number, call in enumerate(reply.calls, 1):
         for key, value in call.args.items() if isinstance(call.args, dict) else ():

@@ -25,6 +25,7 @@ from ..engine.keeping import keep
 from ..engine.on_demand import GraphEntryPoint
 from ..engine.passes import prepare
 from ..engine.recovery import Windows
+from ..engine.showing import showing
 from ..errors import ContextBlocked
 from ..history.origins import traced
 from ..history.reader import state_log
@@ -111,12 +112,18 @@ class ContextMiddleware(GraphEntryPoint, MarkerGuard, StandsIn, AgentMiddleware[
         if all(getattr(tool, "metadata", None) == _ADDED for tool in request.tools):
             # A tool would turn a plain chat into an agent, and its model may not support tools at all.
             request = request.override(tools=[])
-        messages = yield from _history(request, thread_of(config))
+        messages = yield from traced_history(request, thread_of(config))
         system = [request.system_message] if request.system_message else []
         counted = [*request.tools, *_response_schemas(request)]
         call = ModelCall.of(
             self.engine, [*system, *messages], config, counted, self._provider(request), request.state
         )
+        with showing(call):
+            return (yield from self._answer(call, request, handler))
+
+    def _answer(
+        self, call: ModelCall, request: ModelRequest[Any], handler: Handler
+    ) -> Routine[ExtendedModelResponse[Any]]:
         try:
             yield from prepare(call)
         except ContextBlocked as blocked:
@@ -151,7 +158,7 @@ class ContextMiddleware(GraphEntryPoint, MarkerGuard, StandsIn, AgentMiddleware[
         return response
 
 
-def _history(request: ModelRequest[Any], thread: str | None) -> Routine[Sequence[BaseMessage]]:
+def traced_history(request: ModelRequest[Any], thread: str | None) -> Routine[Sequence[BaseMessage]]:
     """A middleware further out may have rewritten messages. Their handles must still lead to the state's."""
     given, stored = request.messages, request.state.get("messages") or []
     if given is stored or (len(given) == len(stored) and all(map(is_, given, stored))):

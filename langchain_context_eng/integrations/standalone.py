@@ -33,8 +33,10 @@ from ..providers.window import reply_limit_within, tools_bound_to, window_of
 from ..scanning.node import Update, ViewNode
 from ..scanning.resuming import refitters
 from ..scanning.runnable import RoutineRunnable
+from ..scanning.scanner import Scanner
 from ..tokens.counter import CounterLike
 from ..tokens.tools import read_tools
+from ..validators.validator import Validator
 
 
 class _Standalone(EntryPoint):
@@ -137,7 +139,7 @@ class PreModelHook(_Standalone, GraphEntryPoint, ViewNode):
         if "_model" not in vars(self) or type(self) is not PreModelHook:  # half built, or the user's own
             return None
         engine, name = self.engine, self._model and self._model.given
-        if any(each.is_custom or each.outcome != "passive" for each in engine.scanners):
+        if any(not _only_reports(each) for each in engine.scanners):
             return None
         # A model that is only named is not loaded for this.
         limits = (name, engine.model_limit) if isinstance(name, str) else self._provider
@@ -152,6 +154,10 @@ class PreModelHook(_Standalone, GraphEntryPoint, ViewNode):
             call, [_open if each is check else each for each in PASSES if each is not summarise]
         )
         return self._request(call)
+
+
+def _only_reports(scanner: Scanner) -> bool:
+    return isinstance(scanner, Validator) and scanner.outcome == "passive" and not scanner.is_custom
 
 
 def _open(call: ModelCall) -> None:

@@ -42,12 +42,16 @@ class Watcher(BaseCallbackHandler):
     def attached_to(
         self, config: RunnableConfig, *last: BaseCallbackHandler, tokens: bool
     ) -> Routine[RunnableConfig]:
-        """Tokens are checked before other handlers get them. Replies after, so that their traces close."""
+        """Tokens are checked before other handlers get them. Replies after, so that their traces close.
+
+        Only a handler that rewrites the reply goes before the checks.
+        """
         self._is_async = yield Effect(lambda: False, lambda: True)
         manager = (yield callback_manager(config)).copy()
         first = [_Tokens(self)] if tokens else []
         for handlers in (manager.handlers, manager.inheritable_handlers):
             handlers[:] = [*first, *handlers, self, *last]
+            handlers.sort(key=lambda handler: not getattr(handler, "rewrites_reply", False))
         return {**config, "callbacks": manager}
 
     @property

@@ -76,7 +76,8 @@ class LifetimeScanner(Scanner):
         batch_tokens: int = 2_000,
         on_error: OnError = "ignore",
     ) -> None:
-        """`retrieved` is for tool results. `by_tool` outranks it, and a message's own `ttl` outranks both.
+        """`replies` is for those without calls, and `retrieved` for tool results.
+        `by_tool` outranks it, and a message's own `ttl` outranks both.
 
         Each edit forfeits the prompt cache after it. So expired messages go together, on every
         `batch_turns`-th turn, and only once that frees `batch_tokens`.

@@ -8,6 +8,7 @@ from typing import Any, cast
 from langchain_core.messages import BaseMessage
 
 from .content import REASONING_BLOCKS, Block
+from .think_tags import without_tagged_thoughts
 
 _THOUGHT_FIELDS = ("thinking", "reasoning", "reasoning_content", "summary", "content", "text")
 
@@ -55,7 +56,7 @@ def _bedrock_model(message: BaseMessage, provider: str) -> str:
 
 
 def without_reasoning(message: BaseMessage) -> BaseMessage:
-    content = message.content
+    content = without_tagged_thoughts(message).content
     if not isinstance(content, str):
         content = [_unlinked(block) for block in content if not is_reasoning(block)] or ""
     extras = {key: value for key, value in message.additional_kwargs.items() if key not in REASONING_BLOCKS}

@@ -13,7 +13,7 @@ from ..history.corpus import is_look_up
 from ..history.entry import Entry
 from ..history.log import Log
 from ..history.markers import source_of
-from ..history.quoting import brief
+from ..history.quoting import brief, safe_cut
 from ..history.stored import holders
 from ..memory.notes import NOTE_TOOL
 from ..memory.recall import entry_at
@@ -57,10 +57,14 @@ class Dossier:
 
     def _items_in(self, entry: Entry) -> list[Evidence]:
         if item := kept_in(entry).get("evidence"):
-            return [Evidence(**{**item, "tags": tuple(item["tags"])})]
+            # A redactor rewrites the call, and not the artifact.
+            given = entry.call.args if entry.call and isinstance(entry.call.args, dict) else {}
+            claim = str(given.get("claim", item["claim"])).strip()
+            return [Evidence(**{**item, "claim": claim, "tags": tuple(item["tags"])})]
         if entry.call and entry.call.name in self._promote and _is_source(entry) and entry.text.strip():
             tags = self._promote[entry.call.name]
-            return [Evidence(source_of(entry), entry.handle, entry.text.lstrip()[:_PREVIEW], tags, True)]
+            text = entry.text.lstrip()
+            return [Evidence(source_of(entry), entry.handle, text[: safe_cut(text, _PREVIEW)], tags, True)]
         return []
 
 
@@ -83,13 +87,24 @@ def checked(log: Log, claim: str, quote: str, tags: Iterable[str], source: str) 
     raise ToolException(f"Not recorded: the quote does not occur in {where}. Copy it exactly.")
 
 
-def listing(evidence: Iterable[Evidence], gaps: Iterable[Evidence]) -> list[str]:
-    """A line for each: gaps, the agent's own claims, then promoted results."""
+def listing(log: Log, evidence: Iterable[Evidence], gaps: Iterable[Evidence]) -> list[str]:
+    """A line for each: gaps, the agent's own claims, then promoted results.
+
+    Evidence is left out once its source no longer has the quotation.
+    """
+    evidence = (item for item in evidence if _is_borne_out(log, item))
     lines = []
     for item in [*gaps, *sorted(evidence, key=lambda item: item.promoted)]:
         quote = f'{item.source}: "{brief(item.quote, _LONGEST_QUOTE)}"' if item.source else "GAP"
         lines.append(f"- [{', '.join(item.tags)}] {brief(item.claim, _LONGEST_QUOTE)} ({quote})")
     return lines
+
+
+def _is_borne_out(log: Log, item: Evidence) -> bool:
+    try:
+        return item.quote in entry_at(log, item.source).text
+    except ToolException:
+        return False
 
 
 def _is_source(entry: Entry) -> bool:

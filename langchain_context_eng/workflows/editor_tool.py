@@ -7,8 +7,8 @@ from langchain.tools import ToolRuntime
 from langchain_core.tools import ToolException
 from pydantic import BaseModel
 
+from ..engine.showing import shown_log
 from ..history.stored import apply_edit, handle_for
-from ..memory.recall import log_of
 from ..messages.metadata import KEY
 from ..tooling import Tool
 from .references import editing
@@ -33,7 +33,7 @@ def _edit_text(
     if any(step["op"] == "insert" and step["end_id"] not in (None, step["id"]) for step in steps):
         raise ToolException("insert takes no end_id. To put text in the place of a span, use replace.")
     lines, artifact = [], None
-    with editing(log_of(runtime), handle.strip()) as loan:
+    with editing(shown_log(runtime), handle.strip()) as loan:
         if steps:
             for step in steps:
                 apply_edit(loan.editor, step)

@@ -7,19 +7,20 @@ from typing import Annotated, Any, Literal
 
 from langchain.agents.middleware import AgentMiddleware, hook_config
 from langchain.tools import ToolRuntime
-from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import ensure_config
 from langchain_core.tools import ToolException
 from langgraph.types import StateSnapshot
 
 from .. import options
 from ..effects import Routine, arun, run
+from ..engine.showing import shown_log
 from ..history.corpus import DOSSIER_TOOL
 from ..history.log import Log
 from ..history.reader import reading_log
 from ..integrations.tracing import WITHOUT_PAYLOADS
 from ..memory.notes import notes_in
-from ..memory.recall import log_of, page_tokens_for
+from ..memory.recall import page_tokens_for
 from ..messages.inputs import as_messages
 from ..messages.metadata import KEY, tags_of
 from ..scanning.events import ContextCheckEvent
@@ -102,7 +103,7 @@ class EvidenceMiddleware(AgentMiddleware[Any, Any, Any]):
         figures = work.send_backs, work.phase, work.model_calls
         return ResearchReport(notes_in(log), evidence, gaps, missing, gate if missing else "passed", *figures)
 
-    def gate(self, state: Any) -> dict[str, list[HumanMessage]]:
+    def gate(self, state: Any) -> dict[str, list[BaseMessage]]:
         """A node for a graph of your own. Its update holds any message that sends the agent back."""
         return {"messages": run(self._gate(state))}
 
@@ -121,7 +122,7 @@ class EvidenceMiddleware(AgentMiddleware[Any, Any, Any]):
         messages = (yield from self._gate(state)) if answered or structured else []
         return {"messages": messages, "jump_to": "model"} if messages else None
 
-    def _gate(self, state: Any) -> Routine[list[HumanMessage]]:
+    def _gate(self, state: Any) -> Routine[list[BaseMessage]]:
         if not self._required:
             return []
         log = yield from _reading(state)
@@ -141,7 +142,7 @@ class EvidenceMiddleware(AgentMiddleware[Any, Any, Any]):
         if report.gate == "exhausted":
             logger.warning("The agent answered without evidence for: %s", missing)
         text = f"Evidence is missing for: {missing}. Find it, call {RECORD_TOOL}, and then answer."
-        return [opening("revision", text)] if report.gate == "open" else []
+        return opening("revision", text, log.messages[-1]) if report.gate == "open" else []
 
     def _record_evidence(
         self,
@@ -151,7 +152,7 @@ class EvidenceMiddleware(AgentMiddleware[Any, Any, Any]):
         quote: Annotated[str, "Exact words from the source. Omit to record a gap."] = "",
         source: Annotated[str, "The source's handle, if known."] = "",
     ) -> tuple[str, Any]:
-        item = checked(log_of(runtime), claim, quote, tags, source)
+        item = checked(shown_log(runtime), claim, quote, tags, source)
         text = f"Recorded, from {item['source']}." if item["source"] else "Recorded as a gap."
         return text, {KEY: {"evidence": item}}
 
@@ -160,8 +161,8 @@ class EvidenceMiddleware(AgentMiddleware[Any, Any, Any]):
     ) -> str:
         if skip < 0:
             raise ToolException("skip must be 0 or more.")
-        report = self.report_on(log_of(runtime))
-        lines = listing(report.evidence, report.gaps)[skip:]
+        report = self.report_on(log := shown_log(runtime))
+        lines = listing(log, report.evidence, report.gaps)[skip:]
         count = start_of("\n".join([*lines, ""]), page_tokens_for(runtime)).count("\n") or 1
         more = [f"[More: {DOSSIER_TOOL}(skip={skip + count})]"] * (count < len(lines))
         missing = [f"Tags still to cover: {', '.join(report.missing_tags)}."] * bool(report.missing_tags)

@@ -20,6 +20,7 @@ from ..engine.passes import prepare
 from ..errors import ContextDoesNotFit
 from ..history.thinking import without_stale_thinking
 from ..memory.documents import as_documents
+from ..memory.selection_scanner import SelectionScanner
 from ..messages.content import as_json
 from ..messages.inputs import as_messages, as_system_messages, split_results
 from ..providers.description import Provider
@@ -31,7 +32,7 @@ from ..scanning.runnable import RoutineRunnable
 from ..tokens.counter import CounterLike
 from ..tokens.tools import read_tools
 from ..validators.catalogue import found
-from .retrieved import retrieved_layer
+from .retrieved import retrieved_layer, with_retrieved
 
 _INPUTS = ("runtime", "task", "documents", "messages")
 _LEAST_HISTORY = 300
@@ -84,7 +85,7 @@ class ContextLayers(RoutineRunnable[list[BaseMessage]]):
         config = ContextConfig(reply_tokens=0)  # the share outside the total is the reply's
         self._engine = Engine(
             self.get_name(),
-            scanners=(),
+            scanners=[SelectionScanner(0)],  # it cannot see the task, and would select for an old one
             summarizer=summarizer,
             model_limit=None,
             counter=counter,
@@ -139,7 +140,7 @@ class ContextLayers(RoutineRunnable[list[BaseMessage]]):
         usage = {name: LayerUse(used[name], budgets.get(name)) for name in order}
         findings = self._findings(usage, left_out, len(documents))
         yield from self._engine.reporter.publish([self._report(usage, findings)], config)
-        return LayeredRequest([*messages, *retrieved, *task], usage, findings)
+        return LayeredRequest(with_retrieved([*messages, *task], retrieved), usage, findings)
 
     def _tokens(self, messages: Iterable[BaseMessage]) -> int:
         return sum(map(self._engine.counter.message, messages))

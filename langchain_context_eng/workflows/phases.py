@@ -6,7 +6,7 @@ from collections import Counter
 from itertools import takewhile
 from typing import Literal, NamedTuple
 
-from langchain_core.messages import HumanMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
 from ..history.log import Log
 from ..messages.metadata import tagged
@@ -22,9 +22,12 @@ class Work(NamedTuple):
     send_backs: int
 
 
-def opening(phase: Phase, text: str) -> HumanMessage:
-    """A message of ours that begins a phase. The engine takes it for a record, not for a user turn."""
-    return tagged(HumanMessage(f"[This is not the user speaking. {text}]"), kind="record", phase=phase)
+def opening(phase: Phase, text: str, after: BaseMessage) -> list[BaseMessage]:
+    """The messages of ours that begin a phase. The engine takes them for records, not for a user turn."""
+    note = tagged(HumanMessage(f"[This is not the user speaking. {text}]"), kind="record", phase=phase)
+    # A structured answer ends with a result, and strict providers take no user turn after one.
+    bridge = [tagged(AIMessage("That is my answer."), kind="record")] * (after.type != "ai")
+    return [*bridge, note]
 
 
 def work_in(log: Log) -> Work:
@@ -33,7 +36,7 @@ def work_in(log: Log) -> Work:
     calls: Counter[str] = Counter()
     for entry in entries:
         phase = entry.tags.get("phase", phase)
-        if entry.role == "assistant":
+        if entry.kind == "assistant":
             calls[phase] += 1
     if entries and entries[-1].role == "assistant" and not entries[-1].calls:
         phase = "done"

@@ -16,17 +16,21 @@ from ..history.log import Log
 from ..history.stored import holders, lineage, parts_of, replayed
 from ..memo import MEGABYTE, Memo
 from ..memory.recall import entry_at
+from ..scanning.reporting import logger
 
 INSTRUCTIONS = (
-    'To give a tool a text that has a handle, do not retype it: make the whole argument "{{ref:HANDLE}}". '
+    "Never retype a text that has a handle: write {{ref:HANDLE}} in your reply, or make that the whole of "
+    "a tool's argument. "
     'For a part, use "{{ref:HANDLE:L3-9}}" (lines) or "{{ref:HANDLE:0-500}}" (character offsets).'
 )
 
-_REFERENCE = re.compile(r"\{\{ref:([^\s{}]{1,200})\}\}")
+LONGEST_NAME = 200
+_BYTES_PER_WORD = 200
+_REFERENCE = re.compile(rf"\{{\{{ref:([^\s{{}}]{{1,{LONGEST_NAME}}})\}}\}}")
 _SPAN = re.compile(r"([LT]?)([0-9]{1,12})-\1?([0-9]{1,12})")
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _editors: Memo[Hashable, TokenEditor] = Memo(64 * MEGABYTE)
-"""Weighed in tokens, and keyed on content."""
+"""Keyed on content."""
 
 
 def expanded(value: Any, log: Callable[[], Log]) -> Any:
@@ -39,6 +43,19 @@ def expanded(value: Any, log: Callable[[], Log]) -> Any:
         return value
     handle, colon, span = value[len("{{ref:") : -len("}}")].partition(":")
     return _part(log(), handle, span) if colon else text_at(log(), handle).text
+
+
+def filled_in(text: str, log: Callable[[], Log]) -> str:
+    """Replaces every reference inside the text. One that leads nowhere stays as it is."""
+
+    def named(reference: re.Match[str]) -> str:
+        try:
+            return str(expanded(reference[0], log))
+        except ToolException:
+            logger.warning("The reply holds a reference that leads to no text.")
+            return reference[0]
+
+    return _REFERENCE.sub(named, text)
 
 
 def is_reference(value: Any) -> bool:
@@ -73,7 +90,7 @@ def editing(log: Log, handle: str) -> Iterator[Checkout]:
         yield loan
     except ValueError as error:
         raise ToolException(f"In {handle}: {error}. Look the words up again for their ids.") from None
-    _editors.put((root.key, loan.handle), loan.editor, 200 * len(loan.editor))
+    _editors.put((root.key, loan.handle), loan.editor, _BYTES_PER_WORD * len(loan.editor))
 
 
 def _part(log: Log, handle: str, span: str) -> str:

@@ -15,6 +15,7 @@ from ..compaction.config import ContextConfig
 from ..effects import Effect, Routine, arun, computed, run
 from ..engine.budget import Budget
 from ..engine.migration import stored_record
+from ..engine.showing import showing
 from ..history.log import Log
 from ..history.reader import read_log, reading_log
 from ..integrations.tracing import WITHOUT_PAYLOADS
@@ -33,6 +34,7 @@ from ..tokens.too_long import is_overflow
 from ..tokens.tools import read_tools
 from .evidence import EvidenceMiddleware
 from .phases import opening, work_in
+from .sources import history_for
 from .synthesis_request import INSTRUCTION, synthesis_request
 
 Handler = Callable[[ModelRequest[Any]], Any]
@@ -91,7 +93,8 @@ class SynthesisMiddleware(AgentMiddleware[Any, Any, Any]):
         if not answered or request.response_format:
             return response
         config, system = ensure_config(), [request.system_message] if request.system_message else []
-        messages = [*system, *request.state["messages"], *response.result]
+        with showing() as shared:
+            messages = [*system, *(yield from history_for(request, shared)), *response.result]
         log = yield from reading_log(messages, self._counter, (self.name, thread_of(config)))
         if work_in(log).tool_rounds < self._min_rounds or self._evidence.report_on(log).gate == "open":
             return response
@@ -100,7 +103,11 @@ class SynthesisMiddleware(AgentMiddleware[Any, Any, Any]):
         try:
             final = yield from self._write(request, handler, log, thread_of(config))
             response = ModelResponse(
-                [*response.result, opening("synthesis", "Write the deliverable."), final]
+                [
+                    *response.result,
+                    *opening("synthesis", "Write the deliverable.", response.result[-1]),
+                    final,
+                ]
             )
         except Exception as error:
             if self._on_error == "raise" or isinstance(error, GraphBubbleUp):

@@ -54,8 +54,12 @@ def synthesis_request(
     draft = last.text if last.role == "assistant" and not last.calls else ""
     notes = "\n".join(f"- {title}: {text}" for title, text in notes_in(log).items())
     ending = []
-    for title, text in (("Notes", notes), ("Evidence", "\n".join(listing(evidence, gaps))), ("Draft", draft)):
-        if part := start_of(text, left // 3 - _FRAME // 4, counter):
+    for title, text in (
+        ("Notes", notes),
+        ("Evidence", "\n".join(listing(log, evidence, gaps))),
+        ("Draft", draft),
+    ):
+        if part := text[: safe_cut(text, len(start_of(text, left // 3 - _FRAME // 4, counter)))]:
             ending.append(fenced("context_record", f"{title}:\n{part}{' […]' * (part != text)}"))
             left -= counter.text(ending[-1]) + 1
     shown = [entry for entry in log.entries[: -1 if draft else None] if _is_material(entry)]
