@@ -84,16 +84,19 @@ def test_an_answer_comes_back_with_the_question_that_has_the_words():
 
 @each_entry
 def test_passages_stand_through_a_tool_loop_and_go_at_the_next_turn(entry):
+    events = ContextEventCollector()
     save = calling("write_file", path="trip.md", text="Bellevue")
     model = Scripted(script=in_turn("Ready.", save, "Bellevue.", "Bye."))
     agent, _ = build_agent(entry, model, model_limit=2 * WINDOW)
     for turn in ([*chat(180), HumanMessage("Hello?")], QUESTION, "Thanks!"):
-        stored = ask(agent, turn)
+        stored = ask(agent, turn, thread(callbacks=[events]))
     before, asked, looping, after = map(wire, model.requests)
     assert HOTEL in asked[-1][1] and PASSAGES not in shown(stored)
     assert asked[: len(before)] == before and looping[: len(asked)] == asked
     assert after[: len(asked)] == [*asked[:-1], ("human", QUESTION, None, None)]
     assert PASSAGES not in shown(model.requests[-1])
+    assert not any(finding["code"] == "CE204" for each in events.violations for finding in each.findings)
+    assert [event.check_name for event in events.events].count("Selection") == 1
 
 
 @each_entry

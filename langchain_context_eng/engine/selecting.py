@@ -46,7 +46,7 @@ _LATEST: Slot[_Made] = Slot()
 def withdraw_passages(call: ModelCall) -> None:
     """They are no part of what has to fit."""
     if call.view.passages:
-        call.view = View(call.log, call.view.decisions)
+        call.view = call.view.passages.added_to
 
 
 def select(call: ModelCall) -> Routine[None]:
@@ -67,7 +67,8 @@ def select(call: ModelCall) -> Routine[None]:
         _LATEST.put(view.log, _Made(grounds, selection))
     ceiling = call.demand.ceiling if call.demand and call.demand.ceiling is not None else limits.ceiling
     call.view = _showing(view, question, selection, ceiling, recall=limits.recall)
-    if call.view.passages not in (None, call.previous and call.previous.view.passages):
+    now, before = call.view.passages, call.previous.view.passages if call.previous else None
+    if now and not (before and (before.handle, before.text) == (now.handle, now.text)):
         sizes = (each.tokens + call.budget.tools.tokens for each in (view, call.view))
         event = ContextCheckEvent(
             "check_result", _NAME, passed=True, latency_ms=1000 * (perf_counter() - started)

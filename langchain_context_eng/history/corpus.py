@@ -31,7 +31,7 @@ MAX_CHARS = 1_000_000
 
 _LOOK_UPS = frozenset({SEARCH_TOOL, RECALL_TOOL, DOSSIER_TOOL})
 _DESCRIPTION = 120
-_QUICK_TOKENS = 25_000  # what an event loop can index without a pause that anyone notices
+_QUICK_TOKENS = 15_000  # what an event loop can index without a pause that anyone notices
 _BYTES_PER_HIT = 250
 
 
@@ -125,7 +125,7 @@ class Corpus:
         key = self._chain, self._max_chars, hash(described), query
         if (hits := _searches.get(key)) is None:
             with self.index() as index:
-                hits = searched(index, query)
+                hits = searched(index, query, conversation=True)
             _searches.put(key, hits, len(query) + _BYTES_PER_HIT * len(hits))
         return hits
 
@@ -150,10 +150,11 @@ def _is_prose(entry: Entry) -> bool:
 
 
 def search_within(text: str, query: str) -> list[Hit]:
-    """In one text, however long."""
+    """In one text, however long. Literal matches come in order, so a later offset gives the next ones."""
     key = f"text {len(text)} {hash(text)}", 0
     indexed = _indexes.get(key)
     if not indexed or indexed.index.sources[0].text != text:
         indexed = _Indexed(TextIndex([Source(text)]))
         _indexes.put(key, indexed, indexed.index.size)
-    return searched(indexed.index, query, related_texts=False)
+    hits = searched(indexed.index, query, conversation=False)
+    return sorted(hit for hit in hits if hit.exact) + [hit for hit in hits if not hit.exact]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import groupby
 from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple
@@ -35,6 +35,8 @@ class Speaker(NamedTuple):
     @classmethod
     def of(cls, entry: Entry) -> Speaker:
         is_output = entry.kind not in ("user", "assistant")
+        if not (is_output or entry.tags or entry.message.name):
+            return cls(entry.handle, entry.kind, is_output)
         names = (source_of(entry) or entry.kind,) if is_output else (entry.kind, source_of(entry))
         return cls(entry.handle, " ".join(filter(None, (*names, about(entry)))), is_output)
 
@@ -90,29 +92,29 @@ def narrowed(excerpt: Excerpt, query: str, tokens: int, counter: TokenCounter = 
 
 def quoted(excerpts: Iterable[Excerpt], *, handles: bool, every_handle: bool = False) -> str:
     """With `handles`, a part of a message says where to read on; with `every_handle`, any does."""
-
-    def label(excerpt: Excerpt) -> str:
-        speaker, passage = excerpt.speaker, excerpt.passage
-        if every_handle or (handles and not excerpt.is_whole):
-            return f"{speaker.name} ({speaker.handle}{f', offset {passage.start}' * bool(passage.start)})"
-        return speaker.name
-
-    def line(excerpt: Excerpt, separator: str) -> str:
-        before, after = excerpt.passage.start > 0, excerpt.passage.end < len(excerpt.whole)
-        return f"{label(excerpt)}:{separator}{f'{_GAP} ' * before}{excerpt.text.strip()}{f' {_GAP}' * after}"
-
-    def conversation(run: Iterable[Excerpt]) -> Iterator[str]:
-        previous = None
-        for excerpt in run:
-            if previous is not None and excerpt.passage.source not in (previous, previous + 1):
-                yield _GAP
-            yield line(excerpt, " ")
-            previous = excerpt.passage.source
-
     parts: list[str] = []
     for is_output, run in groupby(excerpts, attrgetter("speaker.is_output")):
+        lines, previous = [], None
+        for excerpt in run:
+            source = excerpt.passage.source
+            if not is_output and previous not in (None, source, source - 1):
+                lines.append(_GAP)
+            lines.append(_labelled(excerpt, every_handle or (handles and not excerpt.is_whole)))
+            previous = source
         if is_output:  # each in a fence of its own, so that none can pose as another, or as the user
-            parts += (fenced("tool_output", line(excerpt, "\n")) for excerpt in run)
+            parts += (fenced("tool_output", line) for line in lines)
         else:
-            parts.append(fenced("transcript", "\n".join(conversation(run))))
+            parts.append(fenced("transcript", "\n".join(lines)))
     return "\n".join(parts)
+
+
+def _labelled(excerpt: Excerpt, with_handle: bool) -> str:
+    (handle, label, is_output), whole, (_, start, end) = excerpt
+    text = whole[start:end].strip()
+    if start:
+        text, handle = f"{_GAP} {text}", f"{handle}, offset {start}"
+    if end < len(whole):
+        text = f"{text} {_GAP}"
+    if with_handle:
+        label = f"{label} ({handle})"
+    return f"{label}:\n{text}" if is_output else f"{label}: {text}"

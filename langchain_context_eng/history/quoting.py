@@ -31,7 +31,9 @@ _BREAK = regex.compile(
 
 def fenced(tag: str, text: str, attributes: str = "") -> str:
     """The text between tags that nothing inside it can close or imitate."""
-    return f"<{tag}{' ' * bool(attributes)}{attributes}>\n{_look_alikes(tag).sub('&lt;', text)}\n</{tag}>"
+    if any(opener in text for opener in _OPENER[1:-1]):  # the pattern is slow to compile, and to run
+        text = _look_alikes(tag).sub("&lt;", text)
+    return f"<{tag}{' ' * bool(attributes)}{attributes}>\n{text}\n</{tag}>"
 
 
 def brief(text: str, characters: int) -> str:

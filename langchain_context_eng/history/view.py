@@ -36,6 +36,7 @@ class Passages(NamedTuple):
     handle: str
     """Of the user turn that holds them."""
     text: str
+    added_to: View
 
 
 class View:
@@ -113,7 +114,7 @@ class View:
     def with_passages(self, turn: Entry, text: str) -> View:
         """With text inside that user turn, for this request alone: it is no decision, and is not stored."""
         twin = copy(self)
-        twin.passages = Passages(turn.handle, text)
+        twin.passages = Passages(turn.handle, text, self)
         twin.entries = self.entries.copy()
         place = next(n for n in reversed(range(len(self.entries))) if self.entries[n].handle == turn.handle)
         twin.entries[place] = with_note(self.entries[place], text, self.log.counter)

@@ -48,7 +48,7 @@ class Library:
 
     def search(self, query: str) -> list[Hit]:
         with self._lock:
-            return searched(self.index, query, related_texts=False) if self._handles else []
+            return searched(self.index, query, conversation=False) if self._handles else []
 
     def excerpt(self, passage: Passage) -> Excerpt:
         section = self.sections[handle := self._handles[passage.source]]

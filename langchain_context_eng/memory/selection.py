@@ -19,7 +19,7 @@ from ..history.log import Log
 from ..history.view import View
 from ..search.passages import Hit, Passage
 from ..search.ranking import bearing_on, fused
-from ..search.terms import without_filler, words_of
+from ..search.terms import terms_asked
 from ..tokens.counter import TokenCounter
 from .sight import shown_forms
 
@@ -98,7 +98,7 @@ def selected(
 ) -> Selected:
     """Quoted, in at most `tokens`. `similar` has the passages that embeddings find near the question."""
     with question.corpus.index() as index:
-        scores = index.with_any(without_filler(words_of(question.query)))
+        scores = index.scores(terms_asked(question.query))
         hits = bearing_on(index, fused(index, scores, similar) if similar else scores)
     counter = view.log.counter
     chosen = _within(tokens - counter.text(HEADING), _hidden(view, hits), question)
@@ -123,12 +123,14 @@ def _is_turn(log: Log, step: int) -> bool:
     return log.steps[step].head.kind == "user"
 
 
-def _hidden(view: View, hits: list[Hit]) -> Iterator[Passage]:
+def _hidden(view: View, hits: Iterable[Hit]) -> Iterator[Passage]:
     """The good ones that the view lacks, each text once."""
     shown, entries = shown_forms(view), view.log.entries
     seen: set[str] = set()
+    least = 0.0
     for passage, score, _ in hits:
-        if score < _SHARE_OF_BEST * hits[0].score:
+        least = least or _SHARE_OF_BEST * score
+        if score < least:
             return
         entry = entries[passage.source]
         text = searchable_text(entry)[passage.start : passage.end].strip()

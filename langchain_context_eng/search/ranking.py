@@ -1,58 +1,34 @@
-"""From the passages that share words with a query to those worth reading.
-
-The weights were fitted on five labelled chats, and checked on four others: see benchmarks/evidence.py.
-"""
+"""From the passages that share terms with a query to those worth reading."""
 
 from __future__ import annotations
 
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
 from heapq import nlargest
 from itertools import islice
 
 from .passages import Hit, Passage
-from .terms import without_filler, words_of
+from .terms import terms_asked
 from .text_index import Scores, TextIndex
+from .tuning import LENDERS, LENT_AROUND, LENT_WITHIN, MEANING, SHARPNESS
 
-_LENDERS = 60
-_SHARPNESS = 1.5  # above 1, so that one good match outweighs two poor ones
-_LENT_BY_DISTANCE = (0.4, 0.3, 0.1, 0.1)
-"""To the openings of the messages around. An answer seldom repeats its question's words, and topics last."""
-_LENT_WITHIN = 0.3
-"""To the passages on either side in the same message, and to its opening."""
-_DILUTION = {"user": 0.5, "assistant": 1.2, "tool": 0.3}
-"""A message of n passages has n chances to match, so each is divided by this power of n."""
-_FADING = {"user": 0.5, "assistant": 0.5, "tool": 0.0}
-"""A speaker makes the point first: the nth passage is divided by this power of n."""
-
-_MEANING = 0.7
-"""What the nearest passage by embeddings gains, as a share of the best score by words."""
-
-_IN_ORDER = 0.5  # what a passage gains for having the words in the order given
-_LONGEST_PHRASE = 300
 _MOST_HITS = 200
+_WORD_CHARACTER = "[A-Za-z0-9_]"
 
 
-def bearing_on(index: TextIndex, scores: Scores) -> list[Hit]:
-    """For a user's turn, best first. It favours what was said briefly, and by the user."""
-
-    def weight(source: int) -> float:
-        return float(len(index.rows_of(source)) ** -_DILUTION[index.sources[source].voice])
-
-    def faded(row: int) -> float:
-        source = index.passages[row].source
-        place = 1 + row - index.rows_of(source).start
-        return float(weight(source) * place ** -_FADING[index.sources[source].voice])
-
-    return _hits(index, {row: score * faded(row) for row, score in _spread(index, scores, weight).items()})
+def bearing_on(index: TextIndex, scores: Scores) -> Iterator[Hit]:
+    """For a user's turn, best first. It favours what the user said, and what was said briefly or first."""
+    weights, prominences = index.weights, index.prominences
+    spread = _spread(index, {row: score**SHARPNESS * weights[row] for row, score in scores.items()}, scores)
+    return _hits(index, {row: score * prominences[row] for row, score in spread.items()})
 
 
 def fused(index: TextIndex, scores: Scores, similar: Mapping[Passage, float]) -> Scores:
-    """Scores by words and by meaning, on one scale."""
-    nearest = nlargest(_LENDERS, similar, key=similar.__getitem__)
-    scale = _MEANING * max(scores.values(), default=1) / similar[nearest[0]]
+    """Scores by terms and by meaning, on one scale."""
+    nearest = nlargest(LENDERS, similar, key=similar.__getitem__)
+    scale = MEANING * max(scores.values(), default=1) / similar[nearest[0]]
     both = scores.copy()
     for passage in nearest:
         row = bisect_left(index.passages, passage)
@@ -60,70 +36,61 @@ def fused(index: TextIndex, scores: Scores, similar: Mapping[Passage, float]) ->
     return both
 
 
-def searched(index: TextIndex, query: str, *, related_texts: bool = True) -> list[Hit]:
-    """For a search, best first: passages that hold the query to the letter, then those with its words.
-
-    With `related_texts`, each text follows on from the one before, as messages do.
-    """
+def searched(index: TextIndex, query: str, *, conversation: bool) -> list[Hit]:
+    """For a search, best first: passages that hold the query to the letter, then those with its terms."""
     query = query.strip()
-    words = words_of(query)
-    scores = index.with_any(without_filler(words) or words)
-    in_order = index.with_phrase(query) if 0 < len(query) <= _LONGEST_PHRASE else {}
-    for row, score in in_order.items():
-        scores[row] = scores.get(row, 0) + _IN_ORDER * score
-    exact = _to_the_letter(index, query, in_order) if scores else _inside_words(index, query)
-    if related_texts and " " in query:  # a question, whose answer may be next to it, rather than a name
-        scores = _spread(index, scores, lambda source: 1)
+    scores = index.scores(terms_asked(query))
+    exact = _to_the_letter(index, query, scores) if query else []
+    if conversation and " " in query:  # a question, whose answer may be next to it, rather than a name
+        scores = _spread(index, {row: score**SHARPNESS for row, score in scores.items()}, scores)
     others = {row: scores[row] for row in scores.keys() - exact}
     best = max(others.values(), default=1)
-    return [
-        *(Hit(index.passages[row], best, exact=True) for row in exact),
-        *_hits(index, others),
-    ]
+    literal = (Hit(index.passages[row], best, exact=True) for row in exact)
+    return [*literal, *islice(_hits(index, others), _MOST_HITS)]
 
 
-def _spread(index: TextIndex, scores: Scores, weight: Callable[[int], float]) -> Scores:
-    """The best passages keep their scores, and lend shares of them to their neighbours."""
-    passages = index.passages
-    lenders = nlargest(
-        _LENDERS, ((score**_SHARPNESS * weight(passages[row].source), row) for row, score in scores.items())
-    )
+def _spread(index: TextIndex, lending: Scores, scores: Scores) -> Scores:
+    """The passages with most to lend keep their scores, and add shares to their neighbours'."""
+    passages, rows_of, sources = index.passages, index.rows_of, range(len(index.sources))
     spread: Scores = defaultdict(float)
-    for weighed, row in lenders:
-        source, own = passages[row].source, scores[row] ** _SHARPNESS
+    around: dict[int, float] = defaultdict(float)
+    for row in sorted(lending, key=lending.__getitem__)[-LENDERS:]:
+        source, own, lent = passages[row].source, scores[row] ** SHARPNESS, lending[row]
         spread[row] += own
-        rows = index.rows_of(source)
-        for other in {row - 1, row + 1, rows.start} - {row}:
-            if other in rows:
-                spread[other] += _LENT_WITHIN * own
-        for distance, share in enumerate(_LENT_BY_DISTANCE, 1):
-            for neighbour in (source - distance, source + distance):
-                if rows := index.rows_of(neighbour):
-                    spread[rows.start] += share * weighed
+        if len(rows := rows_of[source]) > 1:
+            for other in {row - 1, row + 1, rows.start} - {row}:
+                if other in rows:
+                    spread[other] += LENT_WITHIN * own
+        for distance, share in LENT_AROUND:
+            around[source + distance] += share * lent
+    for source, lent in around.items():
+        if source in sources and (rows := rows_of[source]):
+            spread[rows.start] += lent
     return spread
 
 
-def _hits(index: TextIndex, scores: Scores) -> list[Hit]:
+def _hits(index: TextIndex, scores: Scores) -> Iterator[Hit]:
     """Of equals, the later comes first."""
-    best = sorted(zip(scores.values(), scores, strict=True), reverse=True)[:_MOST_HITS]
-    return [Hit(index.passages[row], score) for score, row in best]
+    rows = sorted(sorted(scores), key=scores.__getitem__)
+    return (Hit(index.passages[row], scores[row]) for row in reversed(rows))
 
 
-def _to_the_letter(index: TextIndex, query: str, in_order: Scores) -> list[int]:
-    literal = re.compile(rf"{re.escape(query)}(?![A-Za-z0-9_])")
-
-    def holds(row: int) -> bool:
-        return literal.search(index.text_of(row)) is not None
-
-    ranked = sorted(in_order, key=lambda row: (-in_order[row], -row))
-    best = list(islice(filter(holds, ranked), _MOST_HITS))
+def _to_the_letter(index: TextIndex, query: str, scores: Scores) -> list[int]:
+    """Where no term matches, inside a word will do, as for the middle of an id."""
+    pattern = text = re.escape(query)
+    if scores and re.match(_WORD_CHARACTER, query[0]):
+        pattern += f"(?<![A-Za-z0-9]{text})"  # behind the text, which the engine can then skip ahead to
+    if scores and re.match(_WORD_CHARACTER, query[-1]):
+        pattern += f"(?!{_WORD_CHARACTER})"
+    literal = re.compile(pattern)
+    in_order = list(dict.fromkeys(islice(_rows_matching(index, query, literal), _MOST_HITS)))
+    later = (row for row in scores if in_order and row > in_order[-1] and literal.search(index.text_of(row)))
+    best = sorted([*in_order, *later], key=lambda row: (-scores.get(row, 0), -row))
     # Where a name first appears is where it was defined or given; later mentions mostly repeat it.
-    first = islice(filter(holds, sorted(in_order)), 1)
-    return list(dict.fromkeys([*best[:1], *first, *best]))
+    return list(dict.fromkeys([*best[:1], *in_order[:1], *best]))[:_MOST_HITS]
 
 
-def _inside_words(index: TextIndex, query: str) -> list[int]:
-    """What an index of words cannot find: signs, or the middle of an id."""
-    holders = (number for number, source in enumerate(index.sources) if query and query in source.text)
-    rows = (row for number in holders for row in index.rows_of(number) if query in index.text_of(row))
-    return list(islice(rows, _MOST_HITS))
+def _rows_matching(index: TextIndex, query: str, literal: re.Pattern[str]) -> Iterator[int]:
+    for number, source in enumerate(index.sources):
+        for match in literal.finditer(source.text) if query in source.text else ():
+            yield bisect_right(index.passages, (number, match.start() + 1)) - 1

@@ -1,26 +1,28 @@
-"""BM25 over the passages of numbered texts, with SQLite's FTS5."""
+"""BM25 over the passages of numbered texts.
+
+The index is kept here, rather than in a search engine, because it grows and is asked on every user turn:
+libraries either rebuild to add a text, or, as SQLite's FTS5 does, take half a millisecond or more a query.
+"""
 
 from __future__ import annotations
 
-import re
-import sqlite3
-import threading
-import weakref
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable
+from math import log
 from sys import getsizeof
 from typing import Literal, NamedTuple
 
 from .passages import Passage, passages_of
-from .terms import indexable, phrase
+from .terms import terms_in
+from .tuning import DILUTION, FADING, LENGTH_PENALTY
 
 Voice = Literal["user", "assistant", "tool"]
 Scores = dict[int, float]
 """By row, which is a passage's place in `TextIndex.passages`."""
 
-# Common words hardly change a BM25 ranking, and scoring them would take most of the time.
-_WORDS_WEIGHED, _WORDS_SCORED, _ROWS_SCORED = 64, 16, 1_000
-_BYTES_WHEN_EMPTY, _BYTES_PER_SOURCE, _BYTES_PER_PASSAGE = 100_000, 150, 200
-_JSON_ESCAPE = re.compile(r"\\[\\nrt]")
+# Common terms hardly change a ranking, and scoring them would take most of the time.
+_TERMS_SCORED, _ROWS_SCORED = 16, 1_000
+_BYTES_PER_SOURCE, _BYTES_PER_PASSAGE, _BYTES_PER_TERM, _BYTES_PER_USE = 200, 250, 200, 10
 
 
 class Source(NamedTuple):
@@ -36,70 +38,74 @@ class TextIndex:
     def __init__(self, sources: Iterable[Source] = ()) -> None:
         self.sources: list[Source] = []
         self.passages: list[Passage] = []
+        self.rows_of: list[range] = []
+        """By source."""
+        self.weights: list[float] = []
+        """By row, how much a match in that message says."""
+        self.prominences: list[float] = []
+        """By row, the same for that passage."""
         self.characters = 0
-        self.size = _BYTES_WHEN_EMPTY
-        """About how many bytes it keeps alive."""
-        self._first_rows = [0]
-        self._lock = threading.Lock()
-        self._db = sqlite3.connect(":memory:", check_same_thread=False)
-        weakref.finalize(self, self._db.close)
-        self._db.execute(
-            "CREATE VIRTUAL TABLE passages USING "
-            "fts5(text, content='', tokenize='porter unicode61 remove_diacritics 2')"
-        )
+        self._rows_with: defaultdict[str, list[int]] = defaultdict(list)
+        self._lengths: list[int] = []  # by row, in terms
+        self._uses = self._text_bytes = 0
         self.add(sources)
 
-    def add(self, sources: Iterable[Source]) -> None:
-        with self._lock, self._db:
-            self._db.executemany("INSERT INTO passages(rowid, text) VALUES (?, ?)", self._rows(sources))
+    @property
+    def size(self) -> int:
+        """About how many bytes it keeps alive."""
+        texts = (
+            self._text_bytes + _BYTES_PER_SOURCE * len(self.sources) + _BYTES_PER_PASSAGE * len(self.passages)
+        )
+        return texts + _BYTES_PER_TERM * len(self._rows_with) + _BYTES_PER_USE * self._uses
 
-    def rows_of(self, source: int) -> range:
-        """Empty for a number that no text has."""
-        known = 0 <= source < len(self.sources)
-        return range(self._first_rows[source], self._first_rows[source + 1]) if known else range(0)
+    def add(self, sources: Iterable[Source]) -> None:
+        rows_with = self._rows_with
+        for source in sources:
+            first = len(self.passages)
+            for row, passage in enumerate(passages_of(source.text, len(self.sources)), first):
+                text = source.text[passage.start : passage.end]
+                terms = terms_in(text if passage.start else f"{text}\n{source.about}")
+                for term in terms:
+                    rows_with[term].append(row)
+                self.passages.append(passage)
+                self._lengths.append(len(terms))
+                self._uses += len(terms)
+            count, fading = len(self.passages) - first, FADING[source.voice]
+            weight = max(count, 1) ** -DILUTION[source.voice]
+            self.weights += [weight] * count
+            self.prominences += (weight * place**-fading for place in range(1, count + 1))
+            self.sources.append(source)
+            self.rows_of.append(range(first, len(self.passages)))
+            self.characters += len(source.text)
+            self._text_bytes += getsizeof(source.text)
 
     def text_of(self, row: int) -> str:
         source, start, end = self.passages[row]
         return self.sources[source].text[start:end]
 
-    def with_any(self, words: list[str]) -> Scores:
-        telling = self._rarest(words)
-        return self._scores(" OR ".join(telling)) if telling else {}
+    def rows_with(self, term: str) -> list[int]:
+        """In order."""
+        return self._rows_with.get(term, [])
 
-    def with_phrase(self, text: str) -> Scores:
-        """The words in that order. Case, accents, punctuation and English endings may differ."""
-        return self._scores(phrase(text))
+    def rarity(self, rows: int) -> float:
+        """BM25's weight for a term that so many passages hold."""
+        return log(1 + (len(self.passages) - rows + 0.5) / (rows + 0.5))
 
-    def _rows(self, sources: Iterable[Source]) -> Iterator[tuple[int, str]]:
-        for source in sources:
-            for passage in passages_of(source.text, len(self.sources)):
-                # An escaped line break would join its "n" to the next word.
-                text = _JSON_ESCAPE.sub(" ", source.text[passage.start : passage.end])
-                yield len(self.passages), indexable(text if passage.start else f"{text}\n{source.about}")
-                self.passages.append(passage)
-                self.size += _BYTES_PER_PASSAGE + len(text)
-            self.sources.append(source)
-            self.characters += len(source.text)
-            self._first_rows.append(len(self.passages))
-            self.size += _BYTES_PER_SOURCE + getsizeof(source.text)
-
-    def _scores(self, match: str) -> Scores:
-        with self._lock:
-            return dict(self._db.execute("SELECT rowid, -bm25(passages) FROM passages(?)", (match,)))
-
-    def _rarest(self, words: list[str]) -> list[str]:
-        """As FTS5 phrases. Of a long query, only the start and the end are weighed."""
-        half = _WORDS_WEIGHED // 2
-        query = f"SELECT count(*) FROM (SELECT 1 FROM passages(?) LIMIT {_ROWS_SCORED + 1})"
-        with self._lock:
-            counts = {
-                term: self._db.execute(query, (term,)).fetchone()[0]
-                for term in map(phrase, dict.fromkeys(words[:half] + words[-half:]))
-            }
-        chosen: list[str] = []
-        rows = 0
-        for term in sorted(filter(counts.get, counts), key=counts.__getitem__)[:_WORDS_SCORED]:
-            if (rows := rows + counts[term]) > _ROWS_SCORED and chosen:
+    def scores(self, terms: Iterable[str]) -> Scores:
+        """Of the passages that hold any of the rarer terms."""
+        sums: Scores = {}
+        left = _ROWS_SCORED
+        for rows in sorted(filter(None, map(self._rows_with.get, terms)), key=len)[:_TERMS_SCORED]:
+            if len(rows) > left and sums:
                 break
-            chosen.append(term)
-        return chosen
+            rarity, left = self.rarity(len(rows)), left - len(rows)
+            for row in rows[-_ROWS_SCORED:]:
+                sums[row] = sums.get(row, 0) + rarity
+        if not sums:
+            return sums
+        lengths, base, slope = (
+            self._lengths,
+            1 - LENGTH_PENALTY,
+            LENGTH_PENALTY * len(self.passages) / self._uses,
+        )
+        return {row: total / (base + slope * lengths[row]) for row, total in sums.items()}

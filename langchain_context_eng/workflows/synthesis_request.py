@@ -18,7 +18,7 @@ from ..history.quoting import fenced, safe_cut
 from ..history.reader import read_log
 from ..history.view import View
 from ..memory.notes import NOTE_TOOL, notes_in
-from ..search.terms import place_of, without_filler, words_of
+from ..search.terms import place_of, terms_asked
 from ..tokens.fitting import start_of
 from .dossier import RECORD_TOOL, Evidence, listing
 from .trace import quoted
@@ -108,7 +108,7 @@ def _by_worth(log: Log, entries: Sequence[Entry], query: str, evidence: list[Evi
         if not item.promoted and (entry := log.by_handle.get(item.source)) and entry in wanted:
             places.setdefault(entry, entry.text.find(item.quote))
     with Corpus.whole(log).index() as index:
-        scores = index.with_any(without_filler(words_of(query)))
+        scores = index.scores(terms_asked(query))
         for row in nlargest(_RANKED, scores, key=scores.__getitem__):
             source, start, _ = index.passages[row]
             if (entry := log.entries[source]) in wanted and entry not in places:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -47,6 +48,8 @@ class CacheBreakDetector(Validator):
     def scan(self, request: Request) -> ScanResult:
         thread = thread_of(request.config)
         previous = request.previous or self._swap(request, thread)
+        if previous and (passages := previous.view.passages):  # which are added after the checks
+            previous = replace(previous, view=passages.added_to)
         if previous and not shares_a_turn(previous.view, request.view):
             previous = None  # sub-agents take their parent's thread id, each for a conversation of its own
         return _compared(previous, request, same_owner=thread is not None)

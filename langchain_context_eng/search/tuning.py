@@ -1,0 +1,22 @@
+"""The fitted numbers of ranking.
+
+They were chosen on two LoCoMo and three BEAM chats, and checked on two more of each, by the measure in
+benchmarks/evidence.py. Halving or doubling any one of them moves it by a point or two.
+"""
+
+LENGTH_PENALTY = 0.2
+"""BM25's k1·b / (k1 + 1), where a term counts once in a passage."""
+LENDERS = 40
+"""How many of the best passages count, and lend to their neighbours."""
+SHARPNESS = 1.5
+"""The power to which scores are raised, so that one good match outweighs two poor ones."""
+LENT_AROUND = ((-4, 0.1), (-3, 0.1), (-2, 0.3), (-1, 0.4), (1, 0.4), (2, 0.3), (3, 0.1), (4, 0.1))
+"""To the openings of the messages so far off. An answer seldom repeats its question, and topics last."""
+LENT_WITHIN = 0.5
+"""To the passages on either side in the same message, and to its opening."""
+DILUTION = {"user": 0.5, "assistant": 1.2, "tool": 0.3}
+"""A message of n passages has n chances to match, so each is divided by this power of n."""
+FADING = {"user": 0.5, "assistant": 0.5, "tool": 0.0}
+"""A speaker makes the point first: the nth passage is divided by this power of n."""
+MEANING = 0.7
+"""What the nearest passage by embeddings gains, as a share of the best score by terms."""
