@@ -247,8 +247,11 @@ def assert_valid(messages):
         turns.pop(0)
     assert turns and turns[0].type == "human", "the first turn is not the user's"
     waiting, used = set(), set()
-    for message in turns:
-        assert message.type != "system", "a system message among the turns"
+    first_reply = next((n for n, message in enumerate(turns) if message.type == "ai"), len(turns))
+    for place, message in enumerate(turns):
+        # Told of no model, and with no reply to go by, an entry point leaves one just before the first reply.
+        ends_the_opening = all(m.type == "system" for m in turns[place:first_reply]) and place < first_reply
+        assert message.type != "system" or ends_the_opening, "a system message among the turns"
         calls = [*getattr(message, "tool_calls", ()), *getattr(message, "invalid_tool_calls", ())]
         media = isinstance(message.content, list) and any(b.get("type") == "image" for b in message.content)
         assert calls or media or message.text.strip(), "an empty turn"

@@ -73,7 +73,7 @@ def test_broken_histories_are_accepted_once_repaired(kind):
             unsigned = [
                 m for m in messages if not (m.type == "ai" and m.content and isinstance(m.content, list))
             ]
-            (ContextPipeline(4_000) | model).invoke(unsigned)
+            (ContextPipeline(4_000, model=model) | model).invoke(unsigned)
 
         check()
 
@@ -136,8 +136,9 @@ def test_usage_reported_for_an_unmanaged_past_does_not_inflate_the_estimate():
             message.usage_metadata = {"input_tokens": size, "output_tokens": 1, "total_tokens": size + 1}
     config = {"model_limit": 60_000, "tools": [recall_context]}
     pipeline = ContextPipeline(**config)
-    assert shown(pipeline.invoke(reported)) == shown(ContextPipeline(**config).invoke(plain))
-    assert pipeline.telemetry().final_utilization < 1.1 * tokens(pipeline.invoke(plain)) / 60_000
+    sent = tokens(pipeline.invoke(reported))
+    assert sent < tokens(plain) / 2
+    assert pipeline.telemetry().final_utilization == pytest.approx(sent / 60_000, rel=0.1)
 
 
 def test_a_cache_breakpoint_survives_masking_and_moving_one_voids_nothing():

@@ -38,6 +38,8 @@ class Budget:
     config: ContextConfig
     most_passages: int | None = None
     """The user's own limit on selection."""
+    presumed_hidden: int = 0
+    """Tokens of schemas that `tools` leaves out, because tool search is presumed to."""
 
     @property
     def window(self) -> int | None:

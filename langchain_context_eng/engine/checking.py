@@ -18,6 +18,7 @@ from ..scanning.scanner import Scanner, Verdict
 from ..scanning.state import PROGRESS
 from .accounting import count_compaction
 from .call import ModelCall
+from .outgoing import kept_in_place
 from .reading import open_view
 from .reports import repair_report
 
@@ -25,7 +26,8 @@ from .reports import repair_report
 def check(call: ModelCall) -> Routine[None]:
     while not (yield from _run_scanners(call)):
         call.reports.clear()
-    if report := repair_report(call.given, call.record.last.history_messages, sent=call.repairs_are_sent):
+    reported, valid = call.record.last.history_messages, kept_in_place(call)
+    if report := repair_report(call.given, reported, valid, sent=call.repairs_are_sent):
         call.reports.insert(0, report)
 
 

@@ -28,7 +28,7 @@ _QUICK_TOKENS, _QUICK_ROUNDS = 60_000, 20
 def fit(call: ModelCall) -> Routine[None]:
     config, before, started = call.engine.config, call.view, perf_counter()
     view = yield from _caught_up(call)
-    calibrate(call.record, call.log, call.budget)
+    calibrate(call, call.log)
     limits = demanded_limits(call)
     slow = view.tokens > max(_QUICK_TOKENS, limits.ceiling or 0) or limits.now
     view, reason = yield from computed(partial(compact, view, limits, config), slow=slow)
@@ -76,7 +76,7 @@ def _replay(call: ModelCall, start: int) -> View:
     decisions, view = call.view.decisions, None
     replies = (each.reply for each in call.log.rounds[start:])
     for past, reply in zip(call.log.past(start), replies, strict=True):
-        calibrate(record, past, budget)
+        calibrate(call, past)
         if past.rounds:
             learn_from_past(call, past.rounds[-1].reply.message)
         # Who sent that request, when, and in what bytes, is not known.

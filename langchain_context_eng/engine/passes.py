@@ -10,6 +10,7 @@ from .caching import plan_marks, read_the_clock
 from .call import ModelCall
 from .checking import check
 from .fitting import fit
+from .limiting import shed_media
 from .reading import read
 from .selecting import select, withdraw_passages
 from .showing import label
@@ -22,6 +23,7 @@ Pass = Callable[[ModelCall], Routine[None] | None]
 SHAPING: tuple[Pass, ...] = (
     withdraw_passages,
     fit,  # compacts, if the window, the user's budget or the bill calls for it
+    shed_media,  # where the provider limits the images or the bytes in a request
     summarise,  # has the summariser retell the prose that a fold has hidden
     select,  # brings back hidden passages that bear on the user's last turn
     strip_stale_thinking,

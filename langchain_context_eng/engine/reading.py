@@ -11,6 +11,7 @@ from ..history.reader import borrowing_log
 from ..history.view import View
 from ..scanning.state import DECISIONS, PROGRESS
 from .call import ModelCall
+from .limiting import apply_learned
 from .migration import stored_decisions, stored_record
 from .record import ThreadRecord
 
@@ -31,6 +32,7 @@ def open_view(call: ModelCall, log: Log) -> None:
     call.log, call.previous = log, next(filter(None, recent), None)
     earlier = call.previous.view if call.previous else None
     call.record = _stored(call, earlier) or _remembered(call)
+    apply_learned(call)
     decisions = call.record.decisions.valid_for(log)
     if (decisions.cuts or decisions.fold or decisions.notes) and _is_outdated(call):
         decisions = decisions.relaxed(log)

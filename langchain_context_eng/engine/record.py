@@ -21,6 +21,7 @@ from ..history.log import Log
 from ..tokens.calibration import Calibration
 from ..tokens.tools import ToolSet
 from .cache_record import CacheRecord
+from .learned import Learned, Reports
 from .telemetry import ContextTelemetry
 
 
@@ -57,6 +58,8 @@ class Figures:
     last: SentRequest = field(default_factory=SentRequest)
     calibration: Calibration = field(default_factory=Calibration)
     cache: CacheRecord = field(default_factory=CacheRecord)
+    learned: Learned = field(default_factory=Learned)
+    reports: Reports = field(default_factory=Reports)
     page_tokens: int = PAGE_TOKENS
     """The most that a tool of ours should return at once."""
     compacted_for: str = ""

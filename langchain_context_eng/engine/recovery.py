@@ -1,79 +1,114 @@
-"""Calling the model, and compacting harder when the provider finds the request too long."""
+"""Calling the model, and sending less when the provider finds the request too large.
+
+What an error teaches is kept only once a smaller request has worked, since it may have had another cause.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import NamedTuple, TypeVar
 
 from ..compaction.config import ContextStrategy
+from ..compaction.media import load_of
 from ..effects import Routine
 from ..errors import ContextDoesNotFit
-from ..memo import MEGABYTE, Memo
-from ..messages.content import attachments_of
-from ..providers.window import window_of
 from ..scanning.reporting import logger
-from ..tokens.too_long import is_overflow, limit_stated_in
+from ..tokens.too_long import Complaint, complaint_in
 from .call import Demand, ModelCall
+from .hidden_tools import refuse_if_tools_cannot_fit
+from .learned import least
+from .limiting import apply_learned
 from .passes import SHAPING, prepare
 
 T = TypeVar("T")
 _SHARES = (0.8, 0.6, 0.5, 0.25)
 """What each retry may keep of the request that was rejected."""
+_RETRIES_ON_A_GUESS = 2
+_NEAR_THE_WINDOW = 0.5
+"""A bad request with no reason given is taken for an overflow from this share of the window on."""
+_SMALLEST_WINDOW = 2_000
+_USUAL_SMALL_WINDOW = 8_192
+_MOST_UNDERCOUNT = 4
+"""A request cannot have overflowed a limit that is this many times its estimate."""
+_REMEMBERED_FOR = 86_400  # seconds
 
 
-class Windows:
-    """Each model's window, from its profile or, failing that, from its provider's errors."""
+class _Rejection(NamedTuple):
+    complaint: Complaint
+    tokens: int
+    is_text: bool
+    """Whether the request had no media, whose tokens are only guessed at."""
 
-    def __init__(self, given: int | None) -> None:
-        self._given = given
-        self._learned: Memo[Hashable, int] = Memo(MEGABYTE)
 
-    def of(self, model: Any) -> int | None:
-        learned = self._learned.get(key := _key(model))
-        known = [window for window in (self._given, window_of(model), learned) if window]
-        if not known and learned is None:
-            self._learned.put(key, 0)
+def send_with_retries(
+    call: ModelCall, send: Callable[[], Routine[T]], share_window: Callable[[int], None]
+) -> Routine[T]:
+    """`share_window` is told of a window that holds for other threads too."""
+    rejections: list[_Rejection] = []
+    described = call.budget.window
+    while True:
+        try:
+            response = yield from send()
+        except Exception as error:
+            if (rejection := _rejection(call, error, len(rejections))) is None:
+                raise
             logger.warning(
-                "%s does not say how large its window is. It will be learned from the first overflow error; "
-                "pass model_limit to avoid that error.",
-                type(model).__name__,
+                "The provider rejected %d tokens as too large. Retrying with less.", rejection.tokens
             )
-        return min(known, default=None)
-
-    def call(self, call: ModelCall, model: Any, send: Callable[[], Routine[T]]) -> Routine[T]:
-        shares, guessed = iter(_SHARES), None
-        while True:
-            try:
-                response = yield from send()
-            except Exception as error:
-                share = next(shares, None)
-                # An engine nearer the model has already done all that can be done.
-                hopeless = (
-                    isinstance(error, ContextDoesNotFit)
-                    or call.engine.config.strategy == ContextStrategy.NONE
-                )
-                if share is None or hopeless or not is_overflow(error):
-                    raise
-                rejected = call.record.calibration.real(call.record.last.tokens)
-                if stated := limit_stated_in(error):
-                    self._learned.put(_key(model), stated)
-                # A guess serves every thread, so it is made only from text, whose size is known.
-                media = any(attachments_of(entry.message) for entry in call.view.entries)
-                guessed = None if stated or media or self._given or window_of(model) else rejected
-                logger.warning("The provider found %d tokens too long. Compacting and retrying.", rejected)
-                if not (yield from _tighten(call, self.of(model), share)):
-                    raise
-            else:
-                # The error may have had another cause, so a guess waits for a smaller request to work.
-                if guessed:
-                    self._learned.put(_key(model), guessed)
-                return response
+            if not (yield from _shrink(call, rejection, _SHARES[len(rejections)])):
+                refuse_if_tools_cannot_fit(call, error)
+                raise
+            rejections.append(rejection)
+        else:
+            if rejections:
+                _remember(call, rejections[-1], described, share_window)
+            return response
 
 
-def _tighten(call: ModelCall, window: int | None, share: float) -> Routine[bool]:
+def _rejection(call: ModelCall, error: Exception, retries: int) -> _Rejection | None:
+    """None unless a smaller request is worth trying."""
+    # An engine nearer the model has already done all that can be done.
+    if isinstance(error, ContextDoesNotFit) or call.engine.config.strategy == ContextStrategy.NONE:
+        return None
+    complaint = complaint_in(error, [entry.full_text for entry in call.view.entries])
+    if complaint is None or retries >= len(_SHARES):
+        return None
+    tokens = call.record.calibration.real(call.record.last.tokens)
+    asked = tokens + (call.budget.provider.reply_limit or 0) + call.budget.presumed_hidden
+    if complaint.is_guess:
+        near = _NEAR_THE_WINDOW * (call.budget.window or _USUAL_SMALL_WINDOW)
+        is_large = tokens >= _SMALLEST_WINDOW and (complaint.about == "size" or retries or asked >= near)
+        if not is_large or retries >= _RETRIES_ON_A_GUESS:
+            return None
+    elif complaint.about == "tokens" and (complaint.limit or 0) > _MOST_UNDERCOUNT * asked:
+        complaint = Complaint("tokens")
+    return _Rejection(complaint, tokens, not load_of(call.view.entries).media)
+
+
+def _shrink(call: ModelCall, rejection: _Rejection, share: float) -> Routine[bool]:
+    """False if the request cannot be made smaller."""
+    about, limit = rejection.complaint
+    load, learned = load_of(call.view.entries), call.record.learned
+    if about == "media" and load.media:
+        learned = replace(
+            learned, media=limit if limit and limit < load.media else int(share * load.media) or 1
+        )
+    elif about == "bytes" and load.media_bytes > load.text_bytes:
+        learned = replace(learned, bytes=int(share * load.bytes))
+    else:
+        if about == "tokens" and limit:
+            call.record.learned = replace(learned, window=least(learned.window, limit))
+            apply_learned(call)
+        return (yield from _tighten(call, share))
+    call.record.learned = learned
+    yield from prepare(call, SHAPING)
+    # Some media cannot give way, such as the blank that stands for a screenshot, but can be folded.
+    return load_of(call.view.entries) != load or (yield from _tighten(call, share))
+
+
+def _tighten(call: ModelCall, share: float) -> Routine[bool]:
     """Keeps at most that share of what can shrink, if it can."""
-    call.budget = replace(call.budget, provider=replace(call.budget.provider, window=window))
     fixed, stated = call.view.tokens_by_kind["system"], call.limits.ceiling
     guess = fixed + int(share * (call.view.tokens - fixed))
     is_guess = stated is None or guess < stated
@@ -87,8 +122,16 @@ def _tighten(call: ModelCall, window: int | None, share: float) -> Routine[bool]
     return True
 
 
-def _key(model: Any) -> Hashable:
-    """Not the object, which dynamic selection may build anew for each call."""
-    fields = vars(model)
-    names = ("model_name", "model", "model_id", "deployment_name", "openai_api_base", "base_url")
-    return type(model), *(value for name in names if isinstance(value := fields.get(name), str))
+def _remember(
+    call: ModelCall, last: _Rejection, described: int | None, share_window: Callable[[int], None]
+) -> None:
+    """`described` is the window that was believed before the first rejection."""
+    learned, (about, stated) = call.record.learned, last.complaint
+    if about == "tokens" and stated and stated != described and call.budget.window == stated:
+        share_window(stated)
+    elif call.demand:
+        # No limit was given, or the estimate is low. Either way this thread must stay below that size.
+        learned = replace(learned, window=least(learned.window, last.tokens))
+        if about == "tokens" and not stated and described is None and last.is_text:
+            share_window(last.tokens)
+    call.record.learned = replace(learned, until=call.budget.provider.clock() + _REMEMBERED_FOR)

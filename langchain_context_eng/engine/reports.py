@@ -14,9 +14,13 @@ from ..validators.static.faults import finding_for
 _REPAIR = "Repair"
 
 
-def repair_report(log: Log, reported: int, *, sent: bool) -> Report | None:
-    """For the faults after the first `reported` messages. `sent` is whether the model gets the repairs."""
-    findings = [finding_for(fault, log, _REPAIR) for fault in log.faults_after(reported)]
+def repair_report(log: Log, reported: int, valid: set[int], *, sent: bool) -> Report | None:
+    """For the faults after the first `reported` messages, but for those at positions that are `valid` here.
+
+    `sent` is whether the model gets the repairs.
+    """
+    faults = [fault for fault in log.faults_after(reported) if fault.position not in valid]
+    findings = [finding_for(fault, log, _REPAIR) for fault in faults]
     if not findings:
         return None
     for finding in findings if sent else ():

@@ -13,6 +13,7 @@ from objsize import get_deep_size
 
 from ..derived import Shelf, derived, empty_shelf
 from ..messages.calls import Call, calls_of
+from ..messages.computer_use import COMPUTER_CALL, as_screenshot, with_computer_calls_of
 from ..messages.content import (
     CALL_BLOCKS,
     Role,
@@ -27,6 +28,7 @@ from ..messages.content import (
 from ..messages.metadata import KEY, tagged, tags_of
 from ..messages.names import names_in
 from ..messages.reasoning import has_signed_thinking
+from ..messages.server_tools import with_halves_of
 from ..tokens.counter import TokenCounter
 
 Kind = Role | Literal["record"]
@@ -109,6 +111,14 @@ class Entry:
 
     def replaced_by(self, message: BaseMessage, counter: TokenCounter, **tags: Any) -> Entry:
         """A stand-in, which keeps this entry's place and handle even if another engine reads it."""
+        if self.call and self.call.name == COMPUTER_CALL and self.role == "tool":
+            message = as_screenshot(message)
+        elif not isinstance(self.message.content, str):
+            message = with_halves_of(self.message, with_computer_calls_of(self.message, message))
+        return self.mended_as(message, counter, **tags)
+
+    def mended_as(self, message: BaseMessage, counter: TokenCounter, **tags: Any) -> Entry:
+        """The same, without putting back the blocks that pair this message with another."""
         entry = read_entry(tagged(message, stands_for=self.origin, **tags), counter)
         entry.index, entry.call = self.index, self.call
         entry.handle, entry.step = self.handle, self.step

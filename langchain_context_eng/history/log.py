@@ -64,6 +64,10 @@ class Log:
         return self._builder.spoken
 
     @property
+    def depends_on_provider(self) -> bool:
+        return self._builder.depends_on_provider
+
+    @property
     def round(self) -> int:
         """How many replies the model has begun."""
         return self.steps[-1].round if self.steps else 0

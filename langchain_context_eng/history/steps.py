@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import itemgetter
 from typing import NamedTuple
 
 from langchain_core.messages import HumanMessage
 
 from ..messages.calls import Call, call_id_of, with_calls
+from ..messages.content import blocks_of, unwrapped
 from ..messages.reasoning import without_dangling_reasoning
+from ..messages.server_tools import halves_of, without_halves
 from ..tokens.counter import TokenCounter
 from .entry import Entry
 from .strays import quoted_result
 
 _MOST_PARTS_OF_A_REPLY = 16
+_TOOL_CHANGES = ("tool_addition", "tool_removal", "additional_tools")
 
 
 class Fault(NamedTuple):
@@ -50,16 +53,20 @@ class StepBuilder:
         self.steps: list[Step] = []
         self.faults: dict[tuple[str, int, str], Fault] = {}
         self.spoken: list[int] = []
+        self.depends_on_provider = False
+        """Whether some message is valid for one provider and not for another."""
         self.newest = 0
         """The step at which the latest reply begins."""
         # A call's id as given, its step, and the call as sent.
         self._waiting: list[tuple[str, int, Call]] = []
         self._uses: dict[str, int] = {}  # how many calls have had each id
+        self._running: dict[str, int] = {}  # the step of each call that Claude's server has yet to answer
 
     def copy(self) -> StepBuilder:
         twin = copy.copy(self)
         twin.steps, twin.spoken, twin.faults = self.steps.copy(), self.spoken.copy(), self.faults.copy()
         twin._waiting, twin._uses = self._waiting.copy(), self._uses.copy()
+        twin._running = self._running.copy()
         return twin
 
     def add(self, entry: Entry, chain: str) -> None:
@@ -85,7 +92,37 @@ class StepBuilder:
             entry = quoted_result(entry, self.counter)
         if entry.kind in ("user", "system"):
             self.spoken.append(len(self.steps))
+        if self._running or not isinstance(entry.message.content, str):
+            entry, is_tied = self._pair_server_calls(entry)
+            opens &= not is_tied
         self.steps.append(Step(entry, (entry,), tuple(entry.calls), chain, round, opens))
+
+    def _pair_server_calls(self, entry: Entry) -> tuple[Entry, bool]:
+        """The entry as it can be sent, and whether a call to a provider's tool ties it to earlier steps."""
+        if entry.role == "user":
+            self._abandon_server_calls()
+        is_tied, orphans = bool(self._running), []
+        for half in halves_of(entry.message):
+            if not half.is_claudes:
+                is_tied |= entry.role == "user" and not half.is_call
+            elif half.is_call:
+                self._running[half.id] = len(self.steps)
+            elif self._running.pop(half.id, None) is None:
+                orphans.append(half.id)
+                self._fault("stray_result", entry, f"server result {half.id!r:.80} has no matching call")
+        if orphans:
+            entry = entry.mended_as(without_halves(entry.message, orphans), self.counter, kind=entry.kind)
+        return entry, is_tied
+
+    def _abandon_server_calls(self) -> None:
+        """No user text may come while one is running, so a turn that interrupts it takes it away."""
+        for call_id, number in self._running.items():
+            step = self.steps[number]
+            self._fault("unanswered_call", step.head, f"server call {call_id!r:.80} has no result", call_id)
+            if number >= self.newest:
+                head = step.head.mended_as(without_halves(step.head.message, [call_id]), self.counter)
+                self.steps[number] = replace(step, head=head, entries=(head, *step.entries[1:]))
+        self._running.clear()
 
     def _continues_a_reply(self) -> bool:
         """Some logs have a message for each of a reply's calls, and the results after the last."""
@@ -98,6 +135,7 @@ class StepBuilder:
     def _reply(self, entry: Entry) -> Entry:
         if not self.steps:
             self._fault("assistant_first", entry, "the assistant speaks before any user turn")
+        self.depends_on_provider |= entry.text.isspace()  # Claude rejects blank text beside calls
         message = without_dangling_reasoning(entry.message)
         if message is not entry.message:
             self._fault("dangling_reasoning", entry, "reasoning item has no item after it")
@@ -154,7 +192,11 @@ class StepBuilder:
     def _user_turn(self, entry: Entry) -> Entry:
         message = entry.message
         if entry.role == "system":
+            if any(unwrapped(block).get("type") in _TOOL_CHANGES for block in blocks_of(message)):
+                return entry  # these mean nothing in any other role or place
             # Moving it to the front would forfeit the cache, and part it from the turn that it is about.
+            # Where the provider takes it in place, the engine gives it back its role.
+            self.depends_on_provider = True
             self._fault("late_system", entry, "system message comes after the conversation has begun")
             message = HumanMessage(
                 message.content, id=message.id, response_metadata=message.response_metadata

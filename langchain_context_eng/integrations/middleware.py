@@ -21,11 +21,15 @@ from ..effects import Effect, Routine, arun, run
 from ..engine.accounting import count_reply
 from ..engine.call import ModelCall
 from ..engine.engine import Engine
+from ..engine.hidden_tools import presuming_tool_search
 from ..engine.keeping import keep
 from ..engine.on_demand import GraphEntryPoint
+from ..engine.outgoing import outgoing
 from ..engine.passes import prepare
-from ..engine.recovery import Windows
+from ..engine.recovery import send_with_retries
 from ..engine.showing import showing
+from ..engine.truncation import check_first_reply
+from ..engine.windows import Windows
 from ..errors import ContextBlocked
 from ..history.origins import traced
 from ..history.reader import state_log
@@ -124,6 +128,7 @@ class ContextMiddleware(GraphEntryPoint, MarkerGuard, StandsIn, AgentMiddleware[
     def _answer(
         self, call: ModelCall, request: ModelRequest[Any], handler: Handler
     ) -> Routine[ExtendedModelResponse[Any]]:
+        call.budget = presuming_tool_search(call.budget)
         try:
             yield from prepare(call)
         except ContextBlocked as blocked:
@@ -131,15 +136,17 @@ class ContextMiddleware(GraphEntryPoint, MarkerGuard, StandsIn, AgentMiddleware[
         send = partial(_send, call, request, handler)
         if self._post:
             send = partial(self._checked, call, send)
-        response = yield from self._windows.call(call, request.model, send)
+        response = yield from send_with_retries(call, send, partial(self._windows.share, request.model))
         for message in response.result[:1]:
             count_reply(call, message)
+            check_first_reply(call, message)
         return ExtendedModelResponse(response, Command(update=(yield from keep(call))))
 
     def _provider(self, request: ModelRequest[Any]) -> Provider:
         model, settings = request.model, request.model_settings
         reply_limit = reply_limit_within(self.engine.model_limit, model, settings)
-        return replace(describe(model, settings), window=self._windows.of(model), reply_limit=reply_limit)
+        described = describe(model, settings)
+        return replace(described, window=self._windows.of(model, described.window), reply_limit=reply_limit)
 
     def _checked(
         self, call: ModelCall, send: Callable[[], Routine[ModelResponse[Any]]]
@@ -175,7 +182,7 @@ def _response_schemas(request: ModelRequest[Any]) -> list[Any]:
 
 
 def _send(call: ModelCall, request: ModelRequest[Any], handler: Handler) -> Routine[ModelResponse[Any]]:
-    messages: list[Any] = call.view.messages
+    messages: list[Any] = outgoing(call)
     system = messages.pop(0) if request.system_message and isinstance(messages[0], SystemMessage) else None
     request = marking(request.override(system_message=system, messages=messages), call)
     response: ModelResponse[Any] = yield Effect(partial(handler, request))

@@ -20,6 +20,7 @@ from ..engine.checking import check
 from ..engine.engine import Engine, EntryPoint
 from ..engine.keeping import keep
 from ..engine.on_demand import GraphEntryPoint
+from ..engine.outgoing import outgoing
 from ..engine.passes import PASSES, prepare
 from ..engine.reading import open_view
 from ..engine.summarising import summarise
@@ -29,7 +30,7 @@ from ..models import LazyModel, ModelLike
 from ..providers.clients import client_of
 from ..providers.description import Provider, describe
 from ..providers.marks import marks_outside
-from ..providers.window import reply_limit_within, tools_bound_to, window_of
+from ..providers.window import reply_limit_within, tools_bound_to, window_within
 from ..scanning.node import Update, ViewNode
 from ..scanning.resuming import refitters
 from ..scanning.runnable import RoutineRunnable
@@ -83,7 +84,7 @@ class _Standalone(EntryPoint):
     @cached_property
     def _provider(self) -> Provider:
         model = self._model.model if self._model else None
-        window = self.engine.model_limit or window_of(model)
+        window = window_within(self.engine.model_limit, model)
         if window is None:
             why = "this model's profile gives no window" if model else "no model was given to read it from"
             raise ValueError(f"model_limit is required, since {why}")
@@ -99,7 +100,7 @@ class _Standalone(EntryPoint):
         return self._request(call), (yield from keep(call))
 
     def _request(self, call: ModelCall) -> list[BaseMessage]:
-        view = call.view.messages
+        view = outgoing(call)
         given = bool(self._system) and view[0].type == "system" and view[0].content == self._system[0].content
         return self._marked(call, view, given)
 

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 from langchain_core.messages import AIMessage, BaseMessage
 
-from .content import CALL_BLOCKS, Block, as_json
+from .computer_use import COMPUTER_CALL, is_computer_call
+from .content import CALL_BLOCKS, Block, as_json, unwrapped
 
-_RESPONSES_BLOCKS = ("function_call", "custom_tool_call")
+_RESPONSES_BLOCKS = ("function_call", "custom_tool_call", COMPUTER_CALL)
 
 
 class Call(NamedTuple):
@@ -65,7 +66,7 @@ def with_calls(message: BaseMessage, calls: Sequence[Call]) -> BaseMessage:
 
 
 def _is_call(block: Any) -> bool:
-    return isinstance(block, dict) and block.get("type") in CALL_BLOCKS
+    return isinstance(block, dict) and unwrapped(block).get("type") in CALL_BLOCKS
 
 
 def _id_key(copy: Block) -> str:
@@ -77,6 +78,10 @@ def _args_key(copy: Block) -> str:
 
 
 def _read(copy: Any) -> Call:
+    copy = unwrapped(copy)
+    if copy.get("type") == COMPUTER_CALL:
+        actions = {key: copy[key] for key in ("action", "actions") if copy.get(key)}
+        return Call(str(copy.get("call_id") or ""), COMPUTER_CALL, actions)
     body = copy.get("function", copy)
     args = body.get(_args_key(body)) or {}
     if isinstance(args, str):
@@ -93,8 +98,10 @@ def _read(copy: Any) -> Call:
 
 
 def _write(copy: Block, old: Call, new: Call) -> Block:
+    if (inner := unwrapped(copy)) is not copy:
+        return {**copy, "value": _write(inner, old, new)}
     written = {**copy, _id_key(copy): new.id}
-    if new.args == old.args:
+    if new.args == old.args or is_computer_call(copy):  # whose actions have a fixed form
         return written
     body = dict(written.get("function", written))
     body.pop("partial_json", None)  # a streamed block's fourth copy

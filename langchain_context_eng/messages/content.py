@@ -11,7 +11,9 @@ from langchain_core.messages import AIMessage, BaseMessage, ChatMessage, SystemM
 Role = Literal["system", "user", "assistant", "tool"]
 Block = dict[str, Any]
 
-CALL_BLOCKS = frozenset({"tool_use", "function_call", "tool_call", "invalid_tool_call", "custom_tool_call"})
+CALL_BLOCKS = frozenset(
+    {"tool_use", "function_call", "tool_call", "invalid_tool_call", "custom_tool_call", "computer_call"}
+)
 REASONING_BLOCKS = frozenset({"thinking", "redacted_thinking", "reasoning", "reasoning_content"})
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=str)
 _CHAT_ROLES: dict[str, Role] = {"system": "system", "developer": "system", "assistant": "assistant"}
@@ -33,6 +35,12 @@ def blocks_of(message: BaseMessage) -> list[Block]:
     """The content as a list of blocks, with bare strings as text blocks."""
     parts = [message.content] if isinstance(message.content, str) else message.content
     return [{"type": "text", "text": part} if isinstance(part, str) else part for part in parts]
+
+
+def unwrapped(block: Block) -> Block:
+    """LangChain's standard format wraps the blocks that it has no type for."""
+    value = block.get("value") if block.get("type") == "non_standard" else None
+    return value if isinstance(value, dict) else block
 
 
 def is_text(block: Block) -> bool:

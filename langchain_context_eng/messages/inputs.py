@@ -15,6 +15,8 @@ from langchain_core.messages import (
 )
 from langchain_core.prompt_values import PromptValue
 
+from .computer_use import with_screenshot_as_block
+
 
 def as_messages(source: Any) -> list[BaseMessage]:
     """Messages from a list, a prompt value, a string, or a state that holds `messages`."""
@@ -60,7 +62,7 @@ def _convert(item: Any, index: int) -> BaseMessage:
 def split_results(message: BaseMessage) -> list[BaseMessage]:
     """Anthropic's own format carries results inside a user turn. Here each becomes a `ToolMessage`."""
     if not isinstance(message, HumanMessage) or isinstance(message.content, str):
-        return [message]
+        return [with_screenshot_as_block(message) if message.additional_kwargs else message]
     results: list[BaseMessage] = []
     rest = []
     for block in message.content:

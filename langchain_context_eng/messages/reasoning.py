@@ -7,10 +7,17 @@ from typing import Any, cast
 
 from langchain_core.messages import BaseMessage
 
+from .computer_use import is_computer_call
 from .content import REASONING_BLOCKS, Block
+from .model_names import author_of, claude_generation
 from .think_tags import without_tagged_thoughts
 
 _THOUGHT_FIELDS = ("thinking", "reasoning", "reasoning_content", "summary", "content", "text")
+_DETAILS = "reasoning_details"  # OpenRouter's
+_FIRST_TO_BIND = 5
+"""The generation of Claude from which a signature covers all that precedes it."""
+_LEFT_OUT = "[Reasoning left out.]"
+_SHORT_THOUGHT = 200  # characters
 
 
 def is_reasoning(block: Any) -> bool:
@@ -34,14 +41,33 @@ def _thoughts_in(holder: Mapping[str, Any]) -> Iterator[str]:
 
 def thoughts_of(message: BaseMessage) -> Iterator[str]:
     """DeepSeek, Ollama and the older Responses format keep reasoning beside the content."""
-    blocks = [] if isinstance(message.content, str) else list(filter(is_reasoning, message.content))
+    blocks = list(filter(is_reasoning, _blocks(message)))
     beside = {key: value for key, value in message.additional_kwargs.items() if key in REASONING_BLOCKS}
+    if message.response_metadata.get("model_provider") == "deepseek":
+        beside = {}  # its client does not send them back
     for holder in blocks or [beside]:
         yield from _thoughts_in(cast(Block, holder))
 
 
+def has_sealed_reasoning(message: BaseMessage) -> bool:
+    """Whether the provider restores reasoning from it, of which we see at most a summary."""
+    extras = message.additional_kwargs
+    return (
+        has_signed_thinking(message)
+        or bool(extras.get(_DETAILS))
+        or any(map(is_reasoning_item, (*_blocks(message), extras.get("reasoning"))))
+    )
+
+
+def is_bound(message: BaseMessage) -> bool:
+    """Whether an edit before this reply voids its signed thinking, as is assumed of an unknown model."""
+    return (claude_generation(author_of(message)) or _FIRST_TO_BIND) >= _FIRST_TO_BIND
+
+
 def has_signed_thinking(message: BaseMessage) -> bool:
-    """Claude signs its thinking over everything before it, so an edit there makes the block invalid."""
+    """Whether it holds Claude's thinking, which must go back exactly as it came, or not at all."""
+    if message.additional_kwargs and _has_claudes_details(message):
+        return True
     if isinstance(message.content, str):
         return False
     kinds = {block["type"] for block in message.content if isinstance(block, dict) and is_reasoning(block)}
@@ -51,15 +77,34 @@ def has_signed_thinking(message: BaseMessage) -> bool:
     return bool(kinds) and (provider == "anthropic" or "claude" in _bedrock_model(message, provider))
 
 
+def _has_claudes_details(message: BaseMessage) -> bool:
+    details = message.additional_kwargs.get(_DETAILS) or ()
+    return any(isinstance(each, dict) and "claude" in str(each.get("format")) for each in details) or (
+        bool(details) and "claude" in author_of(message)
+    )
+
+
+def _blocks(message: BaseMessage) -> list[Any]:
+    return [] if isinstance(message.content, str) else message.content
+
+
 def _bedrock_model(message: BaseMessage, provider: str) -> str:
     return str(message.response_metadata.get("model_name", "claude")).lower() if "bedrock" in provider else ""
 
 
 def without_reasoning(message: BaseMessage) -> BaseMessage:
+    """Without as much of it as providers let go."""
     content = without_tagged_thoughts(message).content
-    if not isinstance(content, str):
+    # A computer call is tied to its reasoning by an id that it cannot do without.
+    if not isinstance(content, str) and not any(map(is_computer_call, content)):
         content = [_unlinked(block) for block in content if not is_reasoning(block)] or ""
     extras = {key: value for key, value in message.additional_kwargs.items() if key not in REASONING_BLOCKS}
+    thought = message.additional_kwargs.get("reasoning_content")
+    if _has_claudes_details(message):
+        del extras[_DETAILS]
+    elif isinstance(thought, str) and vars(message).get("tool_calls"):
+        # DeepSeek and Kimi reject a reply with calls that comes back with none.
+        extras["reasoning_content"] = thought if len(thought) <= _SHORT_THOUGHT else _LEFT_OUT
     return message.model_copy(update={"content": content, "additional_kwargs": extras})
 
 

@@ -11,10 +11,12 @@ from .cache_rules import AUTOMATIC, BREAKPOINTS, CLAUDE, CacheRules, rules_of
 from .clients import Client, client_of
 from .price_list import Listed, listed
 from .prices import Prices
+from .request_rules import RequestRules, request_rules_of
 from .window import reply_limit_of, window_of
 
 _USUAL = Prices()
 _UNKNOWN = Prices(cache_write=1)
+_UNKNOWN_RULES = RequestRules()
 _UNLISTED = Listed(None, None, None)
 
 
@@ -32,6 +34,7 @@ class Provider:
     cache: CacheRules | None = AUTOMATIC
     clock: Callable[[], float] = field(default=time, compare=False, repr=False)
     """What its cache expires by. A replay has a clock of its own."""
+    rules: RequestRules = _UNKNOWN_RULES
 
     def uncached(self) -> Provider:
         return replace(self, cache=None, prices=Prices(1, 1, self.prices.output))
@@ -61,10 +64,11 @@ def describe(model: Any, settings: Mapping[str, Any] | None = None) -> Provider:
     cache = rules_of(client)
     return Provider(
         model=client.name,
-        window=window_of(model),
+        window=window_of(model, settings),
         reply_limit=reply_limit_of(model, settings),
         prices=_prices(client, cache),
         cache=cache,
+        rules=_UNKNOWN_RULES if model is None else request_rules_of(client),
     )
 
 

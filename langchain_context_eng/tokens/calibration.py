@@ -15,7 +15,10 @@ class Calibration(NamedTuple):
 
     scale: float = 1.0
     unseen: int = 0
-    """Tokens that only the provider sees, such as tools bound to the model and its own preamble."""
+    """Tokens that only the provider sees, such as tools bound to the model and its own preamble.
+
+    Negative where tools that we count are hidden from the model further on.
+    """
 
     def real(self, estimate: int) -> int:
         return round(self.scale * estimate) + self.unseen
@@ -23,11 +26,20 @@ class Calibration(NamedTuple):
     def estimate(self, real: float) -> int:
         return int((real - self.unseen) / self.scale)
 
-    def learn(self, estimate: int, reported: int, window: int | None) -> Calibration:
-        # Some servers leave cached tokens out, and server-side tools add up several requests.
-        if reported < estimate / 2 or (window and reported > window):
+    def learn(self, estimate: int, reported: int, window: int | None, tools: int = 0) -> Calibration:
+        """`tools` is the part of the estimate that may never have reached the model."""
+        if window and reported > window:  # server-side tools add up several requests
             return self
+        if (
+            tools > _PRIOR_TOKENS
+            and _LEAST_SCALE * (estimate - tools) <= reported < _LEAST_SCALE * estimate - _PRIOR_TOKENS
+        ):
+            return Calibration(
+                max(1, self.scale), max(-tools, round(reported - max(1, self.scale) * estimate))
+            )
+        if reported < estimate / 2:  # some servers leave cached tokens out
+            return self._replace(unseen=max(0, self.unseen))
         scale = (reported + _PRIOR_TOKENS) / (estimate + _PRIOR_TOKENS)
         scale = round(min(max(scale, _LEAST_SCALE), _GREATEST_SCALE), 3)
-        most = min(_MOST_UNSEEN, window // 4) if window else _MOST_UNSEEN
+        most = window // 2 if window else _MOST_UNSEEN
         return Calibration(scale, min(max(0, round(reported - scale * estimate)), most))

@@ -12,11 +12,13 @@ from langchain_core.messages import BaseMessage, HumanMessage
 
 from ..messages.calls import Call, calls_of
 from ..messages.content import CALL_BLOCKS, REASONING_BLOCKS, Block, as_json, is_text
-from ..messages.reasoning import thoughts_of
+from ..messages.reasoning import has_sealed_reasoning, thoughts_of
+from ..messages.replies import usage_of
 from .estimator import estimate_text
 from .media import dearest_image, media_tokens
 
 _FRAMING = 4  # three tokens around each message, and its role
+_LONGEST_REPLY = 128_000  # tokens; a report of more is a mistake, or a sum over several requests
 # Providers verify or decode these fields. The model never reads them as text.
 _OPAQUE = frozenset(
     {
@@ -51,10 +53,13 @@ class TokenCounter(ABC):
         if message.name and message.type != "tool":  # a result's name is not sent: its call gave it
             tokens += 1 + self.text(message.name)
         tokens += self.text(content) if isinstance(content, str) else sum(map(self._block, content))
-        for call in calls_of(message):
+        calls = calls_of(message)
+        for call in calls:
             tokens += self._call(call)
         if message.additional_kwargs or not isinstance(content, str):
-            tokens += sum(map(self.text, thoughts_of(message)))
+            thoughts = sum(map(self.text, thoughts_of(message)))
+            # Every provider restores it within a tool loop. Many drop that of a closing reply.
+            tokens += max(thoughts, _hidden_reasoning(message, tokens)) if calls else thoughts
         return tokens
 
     def tools(self, schemas: Sequence[dict[str, Any]]) -> int:
@@ -91,6 +96,15 @@ class TokenCounter(ABC):
 
     def _image(self, width: int, height: int, low_detail: bool) -> int:
         return dearest_image(width, height, low_detail)
+
+
+def _hidden_reasoning(reply: BaseMessage, visible: int) -> int:
+    """From the usage reported for the reply. Claude's does not set its thinking apart."""
+    if not (usage := usage_of(reply)) or not has_sealed_reasoning(reply):
+        return 0
+    reported: int | None = (usage.get("output_token_details") or {}).get("reasoning")
+    tokens: int = usage.get("output_tokens", 0) - visible if reported is None else reported
+    return tokens if tokens <= _LONGEST_REPLY else 0
 
 
 def _unescaped(value: Any) -> str:

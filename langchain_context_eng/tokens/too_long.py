@@ -74,6 +74,10 @@ class Complaint(NamedTuple):
     limit: int | None = None
     """The tokens, or the images and documents, that the provider says it takes."""
 
+    @property
+    def is_guess(self) -> bool:
+        return self.about in ("size", "nothing named")
+
 
 def complaint_in(error: BaseException, sent: Sequence[str] = ()) -> Complaint | None:
     """What the error says of the request's size. `sent` holds the request's texts."""
@@ -104,7 +108,7 @@ def complaint_in(error: BaseException, sent: Sequence[str] = ()) -> Complaint | 
 def is_overflow(error: BaseException) -> bool:
     """Whether the provider plainly says that the request is too large. A rate limit never does."""
     complaint = complaint_in(error)
-    return complaint is not None and complaint.about in ("tokens", "bytes", "media")
+    return complaint is not None and not complaint.is_guess
 
 
 def limit_stated_in(error: BaseException) -> int | None:

@@ -95,7 +95,13 @@ def _read(tool: Any, index: int) -> _Tool:
     fields = {} if isinstance(tool, dict | type) else getattr(tool, "__dict__", {})
     source = fields.get("args_schema") or tool
     deferred = _is_deferred(tool if isinstance(tool, dict) else fields.get("extras"))
-    mark = (id(source), type(tool), str(fields.get("name")), str(fields.get("description")), deferred)
+    mark = (
+        id(source),
+        type(tool).__name__,
+        str(fields.get("name")),
+        str(fields.get("description")),
+        deferred,
+    )
     if (known := _tools.get(mark)) and known.source() == source:
         return known
     # A copy, since a plain schema can be edited in place.

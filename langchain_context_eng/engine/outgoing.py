@@ -1,0 +1,50 @@
+"""The view's messages, in the form that this provider takes."""
+
+from __future__ import annotations
+
+from langchain_core.messages import BaseMessage, SystemMessage
+
+from ..messages.model_names import author_of
+from ..providers.request_rules import LateSystem, late_system_for
+from .call import ModelCall
+
+
+def outgoing(call: ModelCall) -> list[BaseMessage]:
+    """One for each of the view's entries. In the view, a late system message is a user turn."""
+    messages = call.view.messages
+    if not call.log.depends_on_provider:
+        return messages
+    rejects_blank_text = not call.budget.provider.rules.takes_blank_text
+    for place, entry in enumerate(call.view.entries):
+        content = entry.message.content
+        if entry.kind == "system" and _stays_system(call, place):
+            given = call.log.by_handle[entry.handle].message
+            messages[place] = given if given.content == content else SystemMessage(content, id=given.id)
+        elif rejects_blank_text and entry.calls and isinstance(content, str) and content.isspace():
+            messages[place] = messages[place].model_copy(update={"content": ""})
+    return messages
+
+
+def kept_in_place(call: ModelCall) -> set[int]:
+    """The positions, in the history, of the late system messages that need no repair."""
+    entries = enumerate(call.view.entries if call.log.depends_on_provider else ())
+    return {entry.index for place, entry in entries if entry.kind == "system" and _stays_system(call, place)}
+
+
+def _stays_system(call: ModelCall, place: int) -> bool:
+    entries, allowed = call.view.entries, call.budget.provider.rules.late_system
+    if entries[place].role != "user":
+        return False
+    if allowed is None:
+        earlier = (call.log.steps[number].head for number in reversed(range(entries[place].step)))
+        allowed = late_system_for(
+            next((author_of(e.message) for e in earlier if e.role == "assistant"), None)
+        )
+    if allowed is not LateSystem.BEFORE_A_REPLY:
+        return allowed is LateSystem.ANYWHERE
+
+    def neighbour(places: range) -> str | None:
+        return next((entries[n].role for n in places if entries[n].kind != "system"), None)
+
+    before, after = neighbour(range(place, -1, -1)), neighbour(range(place, len(entries)))
+    return before in ("user", "tool") and after in ("assistant", None)
