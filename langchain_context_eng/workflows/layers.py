@@ -20,9 +20,9 @@ from ..engine.passes import prepare
 from ..errors import ContextDoesNotFit
 from ..history.thinking import without_stale_thinking
 from ..memory.documents import as_documents
-from ..memory.selection_scanner import SelectionScanner
 from ..messages.content import as_json
 from ..messages.inputs import as_messages, as_system_messages, split_results
+from ..messages.metadata import pin
 from ..providers.description import Provider
 from ..providers.window import reply_room
 from ..scanning.events import ContextCheckEvent
@@ -85,7 +85,7 @@ class ContextLayers(RoutineRunnable[list[BaseMessage]]):
         config = ContextConfig(reply_tokens=0)  # the share outside the total is the reply's
         self._engine = Engine(
             self.get_name(),
-            scanners=[SelectionScanner(0)],  # it cannot see the task, and would select for an old one
+            scanners=(),
             summarizer=summarizer,
             model_limit=None,
             counter=counter,
@@ -126,21 +126,24 @@ class ContextLayers(RoutineRunnable[list[BaseMessage]]):
         retrieved, left_out = retrieved_layer(documents, room, counter)
         used["retrieved"] = self._tokens(retrieved)
         budgets["history"] = limit - fixed - used["retrieved"]
-        messages, used["history"] = [*self._static, *runtime], 0
+        messages, used["history"] = [*self._static, *runtime, *task], 0
         if history:
-            provider = Provider(window=limit - used["task"] - used["retrieved"])
-            call = ModelCall.of(self._engine, [*messages, *history], config, self._tools.schemas, provider)
+            # With the task, which passages are selected for, and with which the next history will go on.
+            given = [*self._static, *runtime, *history, *map(pin, task)]
+            provider = Provider(window=limit - used["retrieved"])
+            call = ModelCall.of(self._engine, given, config, self._tools.schemas, provider)
             yield from prepare(call)
-            # Thinking was signed over the documents and the task of its own request, which are gone.
+            # Thinking was signed over the documents of its own request, which are gone.
             view = without_stale_thinking(call.view)
-            messages, used["history"] = view.messages, view.tokens - used["static"] - used["runtime"]
+            messages = view.messages
+            used["history"] = view.tokens - used["static"] - used["runtime"] - used["task"]
             yield from keep(call)
         used["total"] = sum(used.values()) + overhead
         order = ("static", "runtime", "history", "retrieved", "task", "total")
         usage = {name: LayerUse(used[name], budgets.get(name)) for name in order}
         findings = self._findings(usage, left_out, len(documents))
         yield from self._engine.reporter.publish([self._report(usage, findings)], config)
-        return LayeredRequest(with_retrieved([*messages, *task], retrieved), usage, findings)
+        return LayeredRequest(with_retrieved(messages, retrieved), usage, findings)
 
     def _tokens(self, messages: Iterable[BaseMessage]) -> int:
         return sum(map(self._engine.counter.message, messages))
