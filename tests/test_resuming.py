@@ -7,6 +7,7 @@ import pytest
 from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph, add_messages
+from langgraph.prebuilt import create_react_agent
 
 from langchain_context_eng import ContextOutdated, ContextState, context_check, create_pre_model_hook
 
@@ -22,6 +23,7 @@ from .support import (
     job,
     prose,
     rate_limited,
+    read_file,
     shown,
     thread,
     tokens,
@@ -186,3 +188,17 @@ def test_the_order_of_the_schema_does_not_matter(keys):
     other.invoke({"messages": "Another graph, with only some of the channels."}, thread("other"))
     own_graph(schema, paused, saver).invoke(None, thread())
     assert wire(paused.requests[0]) == wire(calm.requests[0])
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_pause_before_tools_is_no_edit(nested, caplog):
+    check = context_check(lambda messages: False)
+    hook = create_pre_model_hook(3_000, scanners=[check])
+    options = {"pre_model_hook": hook, "state_schema": ContextState, "interrupt_before": ["tools"]}
+    graph = create_react_agent(model := Scripted(script=job(2)), [read_file], **options)
+    builder = StateGraph(MessagesState).add_node("inner", graph).add_edge(START, "inner")
+    graph = builder.compile(InMemorySaver()) if nested else graph.copy({"checkpointer": InMemorySaver()})
+    for given in ({"messages": TASK}, None, None):
+        list(graph.stream(given, thread(), stream_mode=["messages", "values"], subgraphs=True))
+        assert "llm_input_messages" not in graph.get_state(thread()).values
+    assert len(model.requests) == 3 and not caplog.text

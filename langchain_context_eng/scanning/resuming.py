@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from functools import partial
 from typing import Any, Protocol, TypedDict
 from weakref import WeakValueDictionary
@@ -54,7 +55,8 @@ def resumed_view(history: list[BaseMessage], layout: Layout, receipt: Receipt | 
         unchanged = run(digest_of_history(history, thread_of(ensure_config()))) == receipt["history"]
         if unchanged and (view := laid_out(layout, history)):
             return view
-    return None if receipt["run_ended"] else _Deferred(partial(_refitted, history, receipt))
+    awaits_results = bool(history) and bool(vars(history[-1]).get("tool_calls"))
+    return None if receipt["run_ended"] or awaits_results else _Deferred(partial(_refitted, history, receipt))
 
 
 def _refitted(history: list[BaseMessage], receipt: Receipt, config: RunnableConfig) -> list[BaseMessage]:
@@ -83,10 +85,11 @@ class _Deferred(list[BaseMessage]):
 
     def __init__(self, make: Callable[[RunnableConfig], list[BaseMessage]]) -> None:
         self._make: Callable[[RunnableConfig], list[BaseMessage]] | None = make
+        self._outer_node = _running_node()  # in a subgraph, that of the graph around it
 
     def fill(self) -> None:
-        if self._make and "langgraph_node" in (config := ensure_config())["metadata"]:
-            list.extend(self, self._make(config))
+        if self._make and _running_node() not in (None, self._outer_node):
+            list.extend(self, self._make(ensure_config()))
             self._make = None
 
     def __bool__(self) -> bool:
@@ -97,7 +100,17 @@ class _Deferred(list[BaseMessage]):
         return [*other, *self]
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
-        return list, ([*self],)
+        return list, (list.copy(self),)
+
+    def __deepcopy__(self, memo: Any = None) -> list[BaseMessage]:
+        """A node that copies its state has not read the view."""
+        return _Deferred(self._make) if self._make else deepcopy(list.copy(self), memo)
+
+    __copy__ = __deepcopy__
+
+
+def _running_node() -> str | None:
+    return ensure_config()["metadata"].get("langgraph_checkpoint_ns")
 
 
 def _filling(method: Callable[..., Any]) -> Callable[..., Any]:
