@@ -55,7 +55,7 @@ def resumed_view(history: list[BaseMessage], layout: Layout, receipt: Receipt | 
         unchanged = run(digest_of_history(history, thread_of(ensure_config()))) == receipt["history"]
         if unchanged and (view := laid_out(layout, history)):
             return view
-    awaits_results = bool(history) and bool(vars(history[-1]).get("tool_calls"))
+    awaits_results = len(history) > receipt["messages"] and bool(vars(history[-1]).get("tool_calls"))
     return None if receipt["run_ended"] or awaits_results else _Deferred(partial(_refitted, history, receipt))
 
 
