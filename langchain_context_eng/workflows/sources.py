@@ -10,6 +10,7 @@ from langchain_core.messages import BaseMessage
 from langchain_core.runnables import ensure_config
 
 from ..effects import Routine
+from ..engine.outgoing import outgoing
 from ..engine.showing import Showing
 from ..integrations.middleware import traced_history
 from ..memory.labels import unlabelled
@@ -27,7 +28,7 @@ def history_for(request: ModelRequest[Any], shared: Showing) -> Routine[Sequence
     given = list(map(unlabelled, request.messages))
     if call := shared.call:
         seen = set(map(_substance, given))
-        if all(_substance(unlabelled(each)) in seen for each in call.view.messages if each.type != "system"):
+        if all(_substance(unlabelled(each)) in seen for each in outgoing(call) if each.type != "system"):
             messages = call.log.messages
             return messages[1:] if request.system_message and messages[0].type == "system" else messages
     return (yield from traced_history(request.override(messages=given), thread_of(ensure_config())))  # type: ignore[arg-type]
