@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from langchain_core.messages import BaseMessage, SystemMessage
+from langchain_core.messages import BaseMessage
 
 from ..messages.model_names import author_of
 from ..providers.request_rules import LateSystem, late_system_for
@@ -18,8 +18,7 @@ def outgoing(call: ModelCall) -> list[BaseMessage]:
     for place, entry in enumerate(call.view.entries):
         content = entry.message.content
         if entry.kind == "system" and _stays_system(call, place):
-            given = call.log.by_handle[entry.handle].message
-            messages[place] = given if given.content == content else SystemMessage(content, id=given.id)
+            messages[place] = call.log.by_handle[entry.handle].message
         elif rejects_blank_text and entry.calls and isinstance(content, str) and content.isspace():
             messages[place] = messages[place].model_copy(update={"content": ""})
     return messages
@@ -33,7 +32,9 @@ def kept_in_place(call: ModelCall) -> set[int]:
 
 def _stays_system(call: ModelCall, place: int) -> bool:
     entries, allowed = call.view.entries, call.budget.provider.rules.late_system
-    if entries[place].role != "user":
+    given = call.log.by_handle.get(entries[place].handle)
+    # A note of ours inside it may quote a tool, which must not gain a system message's authority.
+    if entries[place].role != "user" or not given or given.message.content != entries[place].message.content:
         return False
     if allowed is None:
         earlier = (call.log.steps[number].head for number in reversed(range(entries[place].step)))

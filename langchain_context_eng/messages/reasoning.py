@@ -43,7 +43,7 @@ def thoughts_of(message: BaseMessage) -> Iterator[str]:
     """DeepSeek, Ollama and the older Responses format keep reasoning beside the content."""
     blocks = list(filter(is_reasoning, _blocks(message)))
     beside = {key: value for key, value in message.additional_kwargs.items() if key in REASONING_BLOCKS}
-    if message.response_metadata.get("model_provider") == "deepseek":
+    if _is_deepseeks(message):
         beside = {}  # its client does not send them back
     for holder in blocks or [beside]:
         yield from _thoughts_in(cast(Block, holder))
@@ -84,6 +84,10 @@ def _has_claudes_details(message: BaseMessage) -> bool:
     )
 
 
+def _is_deepseeks(message: BaseMessage) -> bool:
+    return message.response_metadata.get("model_provider") == "deepseek"
+
+
 def _blocks(message: BaseMessage) -> list[Any]:
     return [] if isinstance(message.content, str) else message.content
 
@@ -102,8 +106,8 @@ def without_reasoning(message: BaseMessage) -> BaseMessage:
     thought = message.additional_kwargs.get("reasoning_content")
     if _has_claudes_details(message):
         del extras[_DETAILS]
-    elif isinstance(thought, str) and vars(message).get("tool_calls"):
-        # DeepSeek and Kimi reject a reply with calls that comes back with none.
+    elif isinstance(thought, str) and (vars(message).get("tool_calls") or _is_deepseeks(message)):
+        # Kimi rejects a reply with calls that comes back with none, and DeepSeek any reply of an agent's.
         extras["reasoning_content"] = thought if len(thought) <= _SHORT_THOUGHT else _LEFT_OUT
     return message.model_copy(update={"content": content, "additional_kwargs": extras})
 
