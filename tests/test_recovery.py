@@ -94,6 +94,7 @@ def test_an_overflow_and_its_limit_are_read_through_a_real_client(status, text, 
         Rejected("Too many input tokens: you exceeded your current quota."),
         Rejected("Invalid `signature` in `thinking` block."),
         Rejected("Unsupported parameter: 'max_tokens' exceeds the limit."),
+        Rejected("Invalid 'messages[3].name': string too long."),
         Rejected("Internal error.", 500),
         Rejected("The token is too long.", 401),
     ],
@@ -136,6 +137,15 @@ def test_an_error_that_quotes_the_request_teaches_nothing(kind, words):
         ask(agent, question, thread("one"))
     ask(agent, prose(6_000), thread("another"))
     assert len(rejected) == 1 and model.requests[-1][-1].text == prose(6_000)
+
+
+def test_nor_does_one_that_quotes_a_document_in_other_case_and_spacing():
+    text = "MAXIMUM CONTEXT\nLENGTH IS 2048 TOKENS"
+    document = {"type": "text-plain", "mime_type": "text/plain", "text": text}
+    model, rejected = rejecting(above(0), Rejected(f"Bad document: {' '.join(text.lower().split())}"))
+    with pytest.raises(Rejected):
+        ask(build_agent("middleware", model, tools=[])[0], [HumanMessage([prose(6_000), document])])
+    assert len(rejected) == 1
 
 
 def test_a_real_overflow_is_recognised_although_the_user_quoted_one():

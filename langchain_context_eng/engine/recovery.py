@@ -5,7 +5,7 @@ What an error teaches is kept only once a smaller request has worked, since it m
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
@@ -13,6 +13,7 @@ from ..compaction.config import ContextStrategy
 from ..compaction.media import load_of
 from ..effects import Routine
 from ..errors import ContextDoesNotFit
+from ..messages.content import attachments_of, leaves_of
 from ..scanning.reporting import logger
 from ..tokens.too_long import Complaint, complaint_in
 from .call import Demand, ModelCall
@@ -71,7 +72,7 @@ def _rejection(call: ModelCall, error: Exception, retries: int) -> _Rejection | 
     # An engine nearer the model has already done all that can be done.
     if isinstance(error, ContextDoesNotFit) or call.engine.config.strategy == ContextStrategy.NONE:
         return None
-    complaint = complaint_in(error, [entry.full_text for entry in call.view.entries])
+    complaint = complaint_in(error, _texts_sent(call))
     if complaint is None or retries >= len(_SHARES):
         return None
     tokens = call.record.calibration.real(call.record.last.tokens)
@@ -84,6 +85,16 @@ def _rejection(call: ModelCall, error: Exception, retries: int) -> _Rejection | 
     elif complaint.about == "tokens" and (complaint.limit or 0) > _MOST_UNDERCOUNT * asked:
         complaint = Complaint("tokens")
     return _Rejection(complaint, tokens, not load_of(call.view.entries).media)
+
+
+def _texts_sent(call: ModelCall) -> Iterator[str]:
+    """All that an error might quote, but for encoded media."""
+    yield from map(str, leaves_of(call.budget.tools.schemas))
+    for entry in call.view.entries:
+        yield entry.full_text
+        yield from (
+            leaf for leaf in leaves_of(attachments_of(entry.message)) if isinstance(leaf, str) and " " in leaf
+        )
 
 
 def _shrink(call: ModelCall, rejection: _Rejection, share: float) -> Routine[bool]:

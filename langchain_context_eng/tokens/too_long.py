@@ -6,7 +6,7 @@ Some servers quote the request in their errors. So words count only if the reque
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Literal, NamedTuple
 
@@ -57,7 +57,7 @@ _ABOUT_SIZE = _pattern(
 _OTHER_CAUSE = _pattern(
     r"signature|tool_use|tool_call|schema|\brole\b|policy|filter|safety|api[ _]key|unsupported|unknown"
     r"|not supported|invalid model|validation errors?\b|max_(?:completion_|output_)?tokens|temperature"
-    r"|cache_control|balance|billing"
+    r"|cache_control|balance|billing|string too long|image"
 )
 _STATUS = re.compile(
     r"(?:error code|status(?:[ _]code)?|http|response)\W{1,3}([45]\d\d)\b|^([45]\d\d)\b", re.IGNORECASE
@@ -79,13 +79,15 @@ class Complaint(NamedTuple):
         return self.about in ("size", "nothing named")
 
 
-def complaint_in(error: BaseException, sent: Sequence[str] = ()) -> Complaint | None:
+def complaint_in(error: BaseException, sent: Iterable[str] = ()) -> Complaint | None:
     """What the error says of the request's size. `sent` holds the request's texts."""
     said, status = f"{error!s:.{_READ}}\n{getattr(error, 'body', '')!s:.{_READ}}", _status_of(error)
     codes = {str(getattr(each, name, "")) for each in _causes(error) for name in ("code", "type")}
 
+    quotable = _plain(" ".join(sent))
+
     def own(pattern: re.Pattern[str]) -> re.Match[str] | None:
-        return next((m for m in pattern.finditer(said) if not any(m[0] in text for text in sent)), None)
+        return next((match for match in pattern.finditer(said) if _plain(match[0]) not in quotable), None)
 
     if status == _TOO_MANY_REQUESTS or isinstance(error, ModelRateLimitError):
         return None
@@ -115,6 +117,11 @@ def limit_stated_in(error: BaseException) -> int | None:
     """The window, in tokens, where the error gives it."""
     complaint = complaint_in(error)
     return complaint.limit if complaint and complaint.about == "tokens" else None
+
+
+def _plain(text: str) -> str:
+    """A server may change the case or the spacing of what it quotes."""
+    return " ".join(text.lower().split())
 
 
 def _number(match: re.Match[str] | None) -> int | None:
