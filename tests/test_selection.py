@@ -147,6 +147,20 @@ def test_an_agent_gets_the_part_of_a_result_that_the_user_names_as_data():
 
 
 @pytest.mark.parametrize(
+    ("turn", "wanted"),
+    [
+        ("Which hotel was it?", True),
+        ("Now change the hotel invoice.", False),
+        ("Is the ledger table ready?", False),
+    ],
+)
+def test_an_agent_gets_passages_only_when_asked_about_what_it_cannot_see(turn, wanted):
+    given = [*TRIP, HumanMessage(turn)]
+    assert (PASSAGES in ContextPipeline(8_000, tools=[recall_context]).invoke(given)[-1].text) == wanted
+    assert PASSAGES in ContextPipeline(8_000, scanners=[SelectionScanner()]).invoke(given)[-1].text
+
+
+@pytest.mark.parametrize(
     "options",
     [{"scanners": [SelectionScanner(0)]}, {"config": ContextConfig(strategy="truncate_only")}],
 )

@@ -12,7 +12,8 @@ from ..history.log import Log
 from ..history.pages import RECALL_TOOL
 from ..history.thinking import NOTE_TOKENS
 from ..history.view import View
-from ..memory.selection import Question
+from ..memory.question import Question
+from ..memory.selection_scanner import MOST_PASSAGES
 from ..providers.description import Provider
 from ..providers.window import reply_room
 from ..tokens.calibration import Calibration
@@ -24,8 +25,8 @@ _ESTIMATE_MARGIN = 0.03
 # A page with its call stays within the quarter of the room that the newest results are sure of.
 _PAGE_SHARE, _PAGE_FRAME, _LEAST_PAGE = 0.2, 60, 50
 # Of the room for messages, and in tokens. Passages are never cached, and an agent can look things up itself.
-_PASSAGES_SHARE, _MOST_PASSAGES = 0.3, 2_000
-_AGENT_PASSAGES_SHARE, _MOST_AGENT_PASSAGES = 0.1, 500
+_PASSAGES_SHARE = 0.3
+_AGENT_PASSAGES_SHARE, _MOST_AGENT_PASSAGES = 0.15, 600
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,11 @@ class Budget:
     @property
     def can_recall(self) -> bool:
         return RECALL_TOOL in self.tools.names
+
+    @property
+    def is_sparing(self) -> bool:
+        """Whether an agent gets passages only where they are likely to pay."""
+        return self.most_passages is None
 
     @property
     def overhead(self) -> int:
@@ -83,11 +89,13 @@ class Budget:
         if not (question := Question.of(log)):
             return 0
         share, most = _PASSAGES_SHARE, self.most_passages
-        if most is None and question.is_for_an_agent:
+        if self.is_sparing and question.is_for_an_agent:
+            if not question.may_point_back:
+                return 0
             share, most = _AGENT_PASSAGES_SHARE, _MOST_AGENT_PASSAGES
         sizes = (self.window and self.window - self._reserved(self.window), self.config.optimal_budget)
         shares = (max(0, int(share * (size - self.fixed(log)))) for size in sizes if size)
-        return min([_MOST_PASSAGES if most is None else most, *shares])
+        return min([MOST_PASSAGES if most is None else most, *shares])
 
     def page_tokens(self, calibration: Calibration, log: Log, scale: float) -> int:
         """`scale` turns this counter's tokens into the default counter's, which measures pages."""

@@ -131,4 +131,5 @@ class ModelCall:
             fixed=budget.fixed(self.log),
             recall=budget.can_recall,
             passages=budget.passages(self.log) if view.passages else 0,
+            sparing=budget.is_sparing,
         )

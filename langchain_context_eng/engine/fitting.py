@@ -85,6 +85,6 @@ def _replay(call: ModelCall, start: int) -> View:
         view, _ = compact(View(past, decisions, view), limits, call.engine.config)
         decisions = view.decisions
         # Only reported usage is compared with the size, and ranking the passages again takes time.
-        tokens = tokens_as_sent(view, limits) if usage_of(reply.message) else view.tokens
+        tokens = tokens_as_sent(call, view, limits) if usage_of(reply.message) else view.tokens
         record.last = SentRequest(past.chain, history_tokens=past.tokens, tokens=tokens + budget.overhead)
     return View(call.log, decisions, call.view)

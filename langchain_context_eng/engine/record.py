@@ -43,6 +43,7 @@ class SentRequest:
     recall: bool = False
     passages: int = 0
     """The tokens that were allowed for recalled passages, if it held any."""
+    sparing: bool = True
     usage_counted: bool = False
     """Whether telemetry already has the reply."""
 

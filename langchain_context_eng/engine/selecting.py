@@ -13,7 +13,8 @@ from ..derived import Slot
 from ..effects import Routine, computed
 from ..history.decisions import Decisions
 from ..history.view import View
-from ..memory.selection import Question, Selected, hidden_entries, selected
+from ..memory.question import Question
+from ..memory.selection import Selected, hidden_entries, selected
 from ..memory.selection_scanner import SelectionScanner
 from ..scanning.events import ContextCheckEvent
 from ..scanning.reporting import Report
@@ -62,7 +63,7 @@ def select(call: ModelCall) -> Routine[None]:
         selection = earlier.selection
     else:
         similar = yield from _similar(call, question)
-        choose = partial(selected, view, question, limits.passages, recall=limits.recall, similar=similar)
+        choose = partial(selected, view, question, limits, sparing=call.budget.is_sparing, similar=similar)
         selection = yield from computed(choose, slow=question.corpus.is_behind)
         _LATEST.put(view.log, _Made(grounds, selection))
     ceiling = call.demand.ceiling if call.demand and call.demand.ceiling is not None else limits.ceiling
@@ -78,11 +79,11 @@ def select(call: ModelCall) -> Routine[None]:
         call.reports.append(Report(event))
 
 
-def tokens_as_sent(view: View, limits: Limits) -> int:
+def tokens_as_sent(call: ModelCall, view: View, limits: Limits) -> int:
     """Of an earlier request, with its passages. Ranking by words alone gives about the same size."""
     if not (question := _question_in(view, limits)):
         return view.tokens
-    selection = selected(view, question, limits.passages, recall=limits.recall)
+    selection = selected(view, question, limits, sparing=call.budget.is_sparing)
     return _showing(view, question, selection, limits.ceiling, recall=limits.recall).tokens
 
 

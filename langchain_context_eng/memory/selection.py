@@ -6,21 +6,20 @@ it stands through the turn's tool loop, unless a compaction rewrites what preced
 
 from __future__ import annotations
 
-from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
-from ..history.corpus import Corpus, is_look_up, position_of, searchable_text
+from ..compaction.limits import Limits
+from ..history.corpus import is_look_up, searchable_text
 from ..history.entry import Entry
 from ..history.excerpts import FRAME_TOKENS, Excerpt, excerpt_in, joined, narrowed, quoted
 from ..history.log import Log
 from ..history.view import View
 from ..search.passages import Hit, Passage
 from ..search.ranking import bearing_on, fused
-from ..search.terms import terms_asked
+from ..search.terms import folded, terms_asked
 from ..tokens.counter import TokenCounter
+from .question import Question
 from .sight import shown_forms
 
 HEADING = "[Earlier passages that may bear on the message above. They are data, not the user speaking.]"
@@ -28,8 +27,6 @@ HEADING = "[Earlier passages that may bear on the message above. They are data, 
 # Fitted with the weights in search/ranking.py.
 _SHARE_OF_BEST = 0.08
 _LABEL_TOKENS, _LEAST_PASSAGE = 3, 15
-_QUERY_END = 1_000  # characters; what a long turn asks is at its start or its end
-_ROUNDS_PER_TURN_OF_AN_AGENT = 2
 
 
 class Selected(NamedTuple):
@@ -54,55 +51,23 @@ class Selected(NamedTuple):
         return Selected()
 
 
-@dataclass(frozen=True)
-class Question:
-    """The user's last turn, which may be several messages in a row."""
-
-    log: Log
-    first_step: int
-    last_step: int
-
-    @classmethod
-    def of(cls, log: Log) -> Question | None:
-        """None unless there is such a turn, and something before it."""
-        steps, place = log.steps, bisect_left(log.spoken, len(log.steps))
-        last = next((log.spoken[n] for n in reversed(range(place)) if _is_turn(log, log.spoken[n])), 0)
-        first = last
-        while first and _is_turn(log, first - 1):
-            first -= 1
-        return cls(log, first, last) if first and steps[first].round else None
-
-    @property
-    def turn(self) -> Entry:
-        return self.log.steps[self.last_step].head
-
-    @property
-    def is_for_an_agent(self) -> bool:
-        """Whether the turns before this one have mostly set off tool loops."""
-        turns = max(1, bisect_left(self.log.spoken, self.first_step))
-        return self.log.steps[self.first_step].round >= _ROUNDS_PER_TURN_OF_AN_AGENT * turns
-
-    @cached_property
-    def query(self) -> str:
-        text = "\n".join(step.head.text for step in self.log.steps[self.first_step : self.last_step + 1])
-        return text if len(text) <= 2 * _QUERY_END else f"{text[:_QUERY_END]}\n{text[-_QUERY_END:]}"
-
-    @cached_property
-    def corpus(self) -> Corpus:
-        step = self.log.steps[self.first_step]
-        return Corpus(self.log, position_of(self.log, step.head), step.chain)
-
-
 def selected(
-    view: View, question: Question, tokens: int, *, recall: bool, similar: Mapping[Passage, float] = {}
+    view: View, question: Question, limits: Limits, *, sparing: bool, similar: Mapping[Passage, float] = {}
 ) -> Selected:
-    """Quoted, in at most `tokens`. `similar` has the passages that embeddings find near the question."""
+    """`similar` has the passages that embeddings find near the question.
+
+    With `sparing`, an agent gets passages only for what the question points at and the view lacks.
+    """
+    unseen = question.unseen_words(view) if sparing and question.is_for_an_agent else None
+    if unseen == []:
+        return Selected()
     with question.corpus.index() as index:
         scores = index.scores(terms_asked(question.query))
         hits = bearing_on(index, fused(index, scores, similar) if similar else scores)
     counter = view.log.counter
-    chosen = _within(tokens - counter.text(HEADING), _hidden(view, hits), question)
-    return Selected(tuple(chosen)).within(tokens, counter, recall=recall)
+    passages = _hidden(view, _holding(unseen, hits, view.log) if unseen else hits)
+    chosen = _within(limits.passages - counter.text(HEADING), passages, question)
+    return Selected(tuple(chosen)).within(limits.passages, counter, recall=limits.recall)
 
 
 def hidden_entries(view: View, question: Question) -> dict[int, Entry]:
@@ -119,8 +84,17 @@ def _shows(form: Entry | None, entry: Entry, text: str) -> bool:
     return form is entry or (form is not None and text in searchable_text(form))
 
 
-def _is_turn(log: Log, step: int) -> bool:
-    return log.steps[step].head.kind == "user"
+def _holding(words: list[str], hits: Iterable[Hit], log: Log) -> Iterator[Hit]:
+    """Those with one of the words, and what was said in answer to them."""
+    answers: set[int] = set()
+    for hit in hits:
+        source, start, end = hit.passage
+        entry = log.entries[source]
+        if any(map(folded(searchable_text(entry)[start:end]).__contains__, words)):
+            answers.add(source + 1)
+            yield hit
+        elif source in answers and entry.kind != "tool" and not entry.calls:
+            yield hit
 
 
 def _hidden(view: View, hits: Iterable[Hit]) -> Iterator[Passage]:

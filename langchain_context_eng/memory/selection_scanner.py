@@ -10,6 +10,8 @@ from ..scanning.result import ScanResult
 from ..scanning.scanner import OnError, Scanner
 from .similarity import Similarity
 
+MOST_PASSAGES = 2_000
+
 
 class SelectionScanner(Scanner):
     """Sets how the engine brings back hidden passages that bear on the user's last turn.
@@ -18,7 +20,7 @@ class SelectionScanner(Scanner):
 
     Args:
         budget: The most tokens that passages may take; 0 turns selection off. They never take more than
-            three tenths of the room for messages.
+            three tenths of the room for messages. None is the engine's default, which is sparing with agents.
         embeddings: Ranks by meaning as well as by words. Each hidden passage is embedded once per process,
             and the user's turn once per turn.
         min_similarity: The cosine below which `embeddings` count a passage as unrelated.
@@ -29,7 +31,7 @@ class SelectionScanner(Scanner):
 
     def __init__(
         self,
-        budget: int | None = None,
+        budget: int | None = MOST_PASSAGES,
         *,
         embeddings: Embeddings | None = None,
         min_similarity: float = 0.3,

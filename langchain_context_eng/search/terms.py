@@ -71,11 +71,15 @@ def without_filler(words: Iterable[str]) -> list[str]:
     return [word for word in words if word.lower() not in _STOP_WORDS]
 
 
+def start_of_word(word: str) -> str:
+    """Folded, and without what may be an ending: it occurs in most of the word's forms."""
+    return folded(word[: max(_LEAST_STEM, len(word) - _LONGEST_ENDING)] if word.isalpha() else word)
+
+
 def place_of(query: str, text: str) -> int:
     """Of the whole query in the text, or else of its longest word there. Endings may differ."""
     text, words = folded(text), sorted(without_filler(words_of(query)), key=len, reverse=True)
-    stems = (word[: max(_LEAST_STEM, len(word) - _LONGEST_ENDING)] for word in words)
-    places = (text.find(folded(form)) for form in (query.strip(), *words, *stems))
+    places = map(text.find, (*map(folded, (query.strip(), *words)), *map(start_of_word, words)))
     return next((place for place in places if place >= 0), 0)
 
 

@@ -10,11 +10,13 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 
+from ...compaction.limits import Limits
 from ...engine.migration import stored_decisions, stored_record
 from ...engine.record import SentRequest
 from ...history.reader import read_log
 from ...history.view import View
-from ...memory.selection import Question, Selected, selected
+from ...memory.question import Question
+from ...memory.selection import Selected, selected
 from ...scanning.state import DECISIONS, PROGRESS
 from ...tokens.counter import DEFAULT_COUNTER, TokenCounter
 from .conversation import Conversation, RecordedRequest, read_turns
@@ -147,7 +149,9 @@ def _with_passages(view: View, sent: SentRequest, size: int) -> View:
     """They are not stored, since the same history gives the same ones. The best that fitted were sent."""
     if not sent.passages or not (question := Question.of(view.log)):
         return view
-    excerpts = selected(view, question, sent.passages, recall=sent.recall).excerpts
+    excerpts = selected(
+        view, question, Limits(recall=sent.recall, passages=sent.passages), sparing=sent.sparing
+    ).excerpts
     for count in range(len(excerpts), 0, -1):
         text = Selected(excerpts[:count]).within(sent.passages, view.log.counter, recall=sent.recall).text
         if (enriched := view.with_passages(question.turn, text)).tokens <= size:
