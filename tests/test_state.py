@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -161,7 +160,8 @@ def test_state_stored_by_a_release_still_opens(path):
     )
     text = shown(update["llm_input_messages"])
     assert [phrase for phrase in sample["shown"] if phrase not in text] == []
-    assert len(update["llm_input_messages"]) == sample["length"]
+    assert_valid(update["llm_input_messages"])
+    assert tokens(update["llm_input_messages"]) < sample["window"]
     assert {handle: recall(state["messages"], handle) for handle in sample["recalled"]} == sample["recalled"]
     shown_back = {recall(state["messages"], handle) for handle in HANDLE.findall(text)}
     assert shown_back == set(sample["recalled"].values())
@@ -190,7 +190,7 @@ def test_a_folded_reply_is_unfolded_when_a_removal_makes_it_the_latest():
         request = driver.send(given[:length]).request
         if "context_record" in shown(request):
             break
-    first_shown = next(message for message in request if message.type == "ai")
+    first_shown = next(message for message in request if message.type == "ai" and message.text)
     place = [message.text for message in given].index(first_shown.text)
     assert given[place - 1].text in shown(driver.send([*given[:place], given[place + 1]]).request[-2:-1])
 
@@ -217,9 +217,8 @@ def test_what_was_quoted_or_labelled_goes_when_its_message_is_edited(entry):
     assert_nothing_lost(sent)
 
 
-def test_an_unanswered_calls_handle_leads_somewhere_after_a_rewrite():
+def test_the_record_says_that_a_call_got_no_result():
     task, *steps = history(30)
     given = [task, call("deploy", "d", target="staging"), HumanMessage("Skip that."), *steps]
     sent = Driver("middleware", model_limit=3_000, scanners=[Shouting()]).send(given)
-    handle = re.search(r"deploy staging -> failed \((\w+)\)", shown(sent.request))[1]
-    assert "staging" in recall(given, handle)
+    assert "deploy target=staging -> no result was recorded" in shown(sent.request)

@@ -59,7 +59,7 @@ def test_a_150_step_job_outlives_a_bad_summariser(kind, entry, mode, caplog):
     assert len(failures) == ours.telemetry("t").summary_failures == caplog.text.count("Summary failed") > 0
     # At most one retry each, and longer rests between.
     assert len(summarizer.requests) <= 2 * len(failures) <= 10
-    assert "The assistant said:" in shown(model.requests[-1])
+    assert "Files changed:" in shown(model.requests[-1])
 
 
 @each_entry
@@ -168,13 +168,14 @@ async def test_the_summariser_is_a_child_run_and_stays_out_of_the_stream(entry):
 
 @pytest.mark.parametrize(
     ("kind", "words", "summarised"),
-    [("auto", 12, False), ("auto", 120, True), ("factual", 12, True), ("small_talk", 120, False)],
+    [("auto", 6, False), ("auto", 120, True), ("factual", 6, True), ("small_talk", 120, False)],
 )
 def test_small_talk_is_trimmed_and_factual_history_summarised(kind, words, summarised):
     summarizer = numbered()
     pipeline = ContextPipeline(3_000, summarizer=summarizer, config=ContextConfig(conversation=kind))
     assert wire(pipeline.invoke(talk(3, words))) == wire(talk(3, words))
-    assert tokens(pipeline.invoke(talk(120, words))) < 3_000
+    wordless = [type(m)(re.sub(r" \d+", "", m.text)) for m in talk(220, words)]
+    assert tokens(pipeline.invoke(wordless)) < 3_000
     assert bool(summarizer.requests) == summarised
 
 

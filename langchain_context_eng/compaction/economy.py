@@ -2,132 +2,141 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
-from collections.abc import Sequence
-from functools import cache, partial
-from operator import itemgetter
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from itertools import accumulate
+from typing import NamedTuple
 
+from ..history.folded import is_plain_reply
 from ..history.view import View
-from ..providers.prices import Prices
+from . import tuning
 from .config import ContextConfig
-from .folding import fold, is_foldable, safe_cut, step_tokens
+from .folding import allowance_for, fold, safe_cut, step_tokens
+from .keep import Keep
+from .limits import Limits
 from .masking import mask
-from .narrative import MOST_QUOTED, SUMMARY_TOKENS
-from .worth import Candidate, candidates, total_gain
+from .worth import Candidate, candidates, maskable, total_gain
 
-REVIEW_EVERY = 3_000
-REVIEW_SHARE = 0.012
-"""New history between two looks at whether compaction pays: in tokens, or as a share of a small window."""
-MASK_HORIZON = 4
-FOLD_HORIZON = 16
-"""Steps within which a compaction must have paid for itself. A mask lasts only until the next fold."""
-LEAST_GAP = 5
-LEAST_FREED = 2_000
-FREED_SHARE = 0.2
-"""A compaction sooner or smaller than these is not worth unsettling the model for, whatever it saves."""
-SCARCITY = 110_000
-"""A token kept also brings on the next forced compaction. At this ceiling, that doubles its price."""
-TAIL_TURNS = 5
-"""The latest turns, which a fold leaves."""
-DIGEST = 3_000
+_CHARACTERS_PER_TOKEN = 4
 
 
-def is_due(view: View, ceiling: int | None) -> bool:
-    every = max(1, min(REVIEW_EVERY, int(ceiling * REVIEW_SHARE))) if ceiling else REVIEW_EVERY
-    log = view.log
-    if not log.rounds or abs(log.round - view.decisions.round) < LEAST_GAP:
+class _Plan(NamedTuple):
+    profit: float
+    apply: Callable[[], View]
+
+
+def is_due(view: View, limits: Limits) -> bool:
+    """Whether it is time to weigh a compaction, which takes longer than the rest of a call."""
+    log, decisions, by_kind = view.log, view.decisions, view.tokens_by_kind
+    if (
+        not log.rounds
+        or log.round < decisions.truce
+        or by_kind["assistant"] + by_kind["tool"] < tuning.LEAST_FREED
+    ):
         return False
-    if log.tokens // every == log.rounds[-1].tokens // every:
+    if limits.cache_is_cold:
+        return True
+    if abs(log.round - decisions.round) < tuning.LEAST_GAP:
         return False
-    recent = sum([step_tokens(view, step) for step in log.steps[-2:] if step.head.role == "assistant"])
-    return view.tokens_by_kind["assistant"] + view.tokens_by_kind["tool"] - recent >= LEAST_FREED
+    every = max(
+        1, min(tuning.REVIEW_TOKENS, int((limits.ceiling or tuning.ASSUMED_CEILING) * tuning.REVIEW_SHARE))
+    )
+    return log.tokens // every != log.rounds[-1].tokens // every or log.round % tuning.REVIEW_ROUNDS == 0
 
 
-def economise(view: View, config: ContextConfig, ceiling: int | None, *, summarizing: bool) -> View:
+def economise(view: View, limits: Limits, config: ContextConfig) -> View:
     """Masks or folds, whichever pays best, or does neither."""
-    trade = _Trade(view, config, ceiling)
-    if trade.most_freed() < trade.least_freed:
-        return view
-    plans = [trade.masking(), trade.folding(summarizing)]
-    profit, apply = max(plans, key=lambda plan: plan[0])
-    return apply() if profit > 0 else view
+    trade = _Trade(view, limits, config)
+    best = max(trade.masking(), trade.folding(), key=lambda plan: plan.profit)
+    return best.apply() if best.profit > 0 else view
 
 
 class _Trade:
-    """Weighs what a compaction saves on each later step against the cache that it forfeits now."""
+    """Weighs what a compaction saves on each later round against the cache that it forfeits now."""
 
-    def __init__(self, view: View, config: ContextConfig, ceiling: int | None) -> None:
-        self.view, self.prices = view, config.prices or Prices()
-        self._size = cache(partial(step_tokens, view))
-        self.rewrite = max(0, self.prices.cache_write - self.prices.cache_read)
-        self.carry = self.prices.cache_read * (1 + (SCARCITY / max(1, ceiling) if ceiling else 0))
-        self.digest = min(DIGEST, ceiling // 2) if ceiling else DIGEST
-        self.least_freed = max(LEAST_FREED, FREED_SHARE * view.tokens)
-        ranked = candidates(view, self.prices)
+    def __init__(self, view: View, limits: Limits, config: ContextConfig) -> None:
+        self.view, self.limits, self.keep = view, limits, Keep(view, limits)
+        prices, ceiling, cold = limits.prices, limits.ceiling, limits.cache_is_cold
+        self.rewrite = 0 if cold else max(0, prices.cache_write - prices.cache_read)
+        self.unwritten = prices.cache_write if cold else 0
+        """What a token that goes saves at once."""
+        self.carry = prices.cache_read * (1 + (tuning.SCARCITY / max(1, ceiling) if ceiling else 0))
+        self.carry *= tuning.COLD_PRICE if cold else 1
+        self.record = min(tuning.RECORD, ceiling // 4) if ceiling else tuning.RECORD
+        self.least_freed = (
+            tuning.LEAST_FREED / 2 if cold else max(tuning.LEAST_FREED, tuning.FREED_SHARE * view.tokens)
+        )
+        ranked = candidates(view, self.keep, limits)
         self.spent = [candidate for candidate in ranked if candidate.worth < self.carry]
-        self.maskable = self.spent if config.enable_observation_masking else []
-        self.keep = {candidate.step for candidate in ranked[len(self.spent) :]}
-        self.still_wanted = total_gain(ranked[len(self.spent) :])
+        self.in_use = {candidate.step for candidate in ranked[len(self.spent) :]}
+        self.masks = maskable(self.spent) if config.enable_observation_masking else []
+        self._seen = view.entries[: len(view.entries) - len(view.unseen)]
+        self._before = list(accumulate([entry.tokens for entry in self._seen], initial=0))
+        self._places = {entry.handle: place for place, entry in enumerate(self._seen)}
 
-    def most_freed(self) -> int:
-        by_kind = self.view.tokens_by_kind
-        return by_kind["assistant"] + by_kind["tool"] - self.still_wanted
+    def masking(self) -> _Plan:
+        """An edit forfeits the cache after it, so masking starts at the result that makes it pay best."""
+        latest_first = sorted(self.masks, key=lambda each: -self._places[each.entry.handle])
+        saving, freed, best, count = 0.0, 0, 0.0, 0
+        for number, candidate in enumerate(latest_first, 1):
+            saving, freed = saving + self._saving([candidate], tuning.MASK_HORIZON), freed + candidate.gain
+            profit = saving - self._forfeit(self._places[candidate.entry.handle], freed)
+            if freed >= self.least_freed and profit > best:
+                best, count = profit, number
+        return _Plan(best, partial(mask, self.view, latest_first[:count], self.record))
 
-    def masking(self) -> tuple[float, partial[View]]:
-        """An edit forfeits the cache after it, so masking starts at the step that makes it pay best."""
-        by_step: dict[int, list[Candidate]] = {}
-        for candidate in self.maskable:
-            by_step.setdefault(candidate.step, []).append(candidate)
-        profit, freed, best, start = 0.0, 0, 0.0, self.view.settled
-        for number, size in reversed(self._sizes_from(min(by_step, default=start)).items()):
-            if not (here := by_step.get(number)):
-                profit -= self.rewrite * size
-                continue
-            gain = total_gain(here)
-            profit += self._saving(here) - self.rewrite * (size - gain)
-            if (freed := freed + gain) >= self.least_freed and profit > best:
-                best, start = profit, number
-        chosen = [candidate for candidate in self.maskable if candidate.step >= start]
-        return best, partial(mask, self.view, chosen, self.digest)
-
-    def folding(self, summarizing: bool) -> tuple[float, partial[View]]:
-        view, cut = self.view, self._tail_start()
+    def folding(self) -> _Plan:
+        view, prices, cut = self.view, self.limits.prices, self._tail_start()
         going = {
-            n: step for n, step in view.steps if n < cut and is_foldable(view, step) and n not in self.keep
+            step.number: step
+            for step in view.steps
+            if step.number < cut and self.keep.may_fold(step) and step.number not in self.in_use
+            if not is_plain_reply(step.head) or step.head.handle not in view.decisions.cuts
         }
-        sizes = self._sizes_from(min([*going, view.folded or cut]))
-        masks = [candidate for candidate in self.maskable if candidate.step not in going]
+        excerpts = sum(
+            min(s.head.tokens, tuning.REPLY_SIZES[0]) for s in going.values() if is_plain_reply(s.head)
+        )
+        folded = sum([step_tokens(view, step) for step in going.values()]) - excerpts
+        masks = [candidate for candidate in self.masks if candidate.step not in going]
         inside = [candidate for candidate in self.spent if candidate.step in going]
-        folded, digest = sum(map(sizes.__getitem__, going)), view.tokens_by_kind["record"]
-        room = min(self.digest, digest + folded // 4)
+        record = view.tokens_by_kind["record"]
+        room = min(self.record, record + folded // 4)
+        growth = max(0, room - record)
         plan = partial(self._fold, masks, cut, room)
-        room = max(room, digest)  # a long list of changed files runs over, and will again
-        if not going or folded + digest - room + total_gain(masks) < self.least_freed:
-            return 0, plan
-        residue, rewritten = folded - total_gain(inside), room + sum(sizes.values()) - folded
-        cost = self.rewrite * (rewritten - total_gain(masks))
-        if summarizing:
+        if (freed := folded - growth + total_gain(masks)) < self.least_freed or not going:
+            return _Plan(0, plan)
+        edited = [step.head for step in going.values() if not is_plain_reply(step.head)]
+        places = [self._places[entry.handle] for entry in (*edited, *(each.entry for each in masks))]
+        cost = self._forfeit(min([*places, self._record_place()]), freed)
+        residue = folded - total_gain(inside)
+        if self.limits.summarizing:
             # The summariser is called once enough prose has gone, so each fold bears its share of a call.
-            prose = sum(len(step.head.text) for step in going.values()) / 4
-            cost += min(1, prose / MOST_QUOTED) * (residue + self.prices.output * SUMMARY_TOKENS)
-        saving = (residue + digest - room) * self.prices.cache_read * FOLD_HORIZON
-        return saving + self._saving(masks + inside) - cost, plan
+            prose = sum(len(step.head.text) for step in going.values()) / _CHARACTERS_PER_TOKEN
+            cost += min(1, prose / tuning.MOST_QUOTED) * (residue + prices.output * tuning.SUMMARY)
+        saving = (residue - growth) * (prices.cache_read * tuning.FOLD_HORIZON + self.unwritten)
+        return _Plan(saving + self._saving(masks + inside, tuning.MASK_HORIZON) - cost, plan)
 
     def _fold(self, masks: Sequence[Candidate], cut: int, room: int) -> View:
-        return fold(mask(self.view, masks, self.digest), cut, room, recall=True, keep=self.keep)
+        masked, allowance = mask(self.view, masks, self.record), allowance_for(room, self.limits)
+        return fold(masked, cut, self.keep, self.limits, allowance, also=self.in_use)
 
-    def _sizes_from(self, first: int) -> dict[int, int]:
-        """Of the steps whose cache an edit at `first` forfeits."""
-        view = self.view
-        later = view.steps[bisect_left(view.steps, first, key=itemgetter(0)) :]
-        return {number: self._size(step) for number, step in later if number < view.settled}
+    def _saving(self, hidden: Iterable[Candidate], rounds: float) -> float:
+        """Net of the look-ups that hiding them will cause."""
+        tokens = sum([(1 - candidate.worth / self.carry) * candidate.gain for candidate in hidden])
+        return tokens * (self.limits.prices.cache_read * rounds + self.unwritten)
 
-    def _saving(self, masked: Sequence[Candidate]) -> float:
-        """Net of the look-ups that masking will cause."""
-        tokens = sum([(1 - candidate.worth / self.carry) * candidate.gain for candidate in masked])
-        return tokens * self.prices.cache_read * MASK_HORIZON
+    def _forfeit(self, place: int, freed: int) -> float:
+        """The price of writing again what follows the last cache hit before an edit at that entry."""
+        if not self.limits.hits_anywhere:
+            place = max((count for count in self.view.decisions.lasting if count <= place), default=0)
+            place = max(place, len(self.view.log.system))
+        return self.rewrite * max(0, self._before[-1] - self._before[min(place, len(self._seen))] - freed)
+
+    def _record_place(self) -> int:
+        places = (place for place, entry in enumerate(self._seen) if entry.kind == "record")
+        return next(places, len(self._seen))
 
     def _tail_start(self) -> int:
-        view, oldest = self.view, self.view.log.round - TAIL_TURNS
+        view, oldest = self.view, self.view.log.round - tuning.TAIL_ROUNDS
         recent = (n for n in range(view.folded, view.settled) if view.log.steps[n].round > oldest)
         return safe_cut(view, next(recent, view.settled))

@@ -1,101 +1,167 @@
-"""Replacing the oldest steps with a digest."""
+"""Folding the oldest steps: user turns, closing replies and what is kept stay, with a record of the rest."""
 
 from __future__ import annotations
 
 from collections.abc import Collection
+from typing import NamedTuple
 
+from ..history.cuts import Cut
 from ..history.decisions import Fold
+from ..history.folded import is_plain_reply, opening_turn, surviving_steps
+from ..history.log import Log
 from ..history.steps import Step
 from ..history.view import View
+from . import tuning
+from .keep import Keep
 from .ledger import write_ledger
+from .limits import Limits
 from .narrative import narrate
 
-NARRATIVE_SHARE = 0.25
-DIGEST_FRAME = 50
-"""About what a digest costs before it says anything."""
+
+class Allowance(NamedTuple):
+    """The tokens for what stands in for the folded steps."""
+
+    record: int = 0
+    deeds: int = 0
+    """The most for its side effects and changed files, which may run over."""
+    replies: int = 0
+    """For all the closing replies. Each keeps a sentence whatever this is."""
+
+
+def allowance_for(record: int, limits: Limits, most: float = tuning.ASSUMED_CEILING) -> Allowance:
+    """`most` is what the record and the replies may take together."""
+    ceiling = limits.ceiling or tuning.ASSUMED_CEILING
+    deeds = min(tuning.DEEDS_SHARE * ceiling, tuning.MOST_DEEDS, most * 2 / 3)
+    return Allowance(record, int(deeds) if record else 0, int(min(tuning.REPLIES_SHARE * ceiling, most / 2)))
 
 
 def fold(
-    view: View, cut: int, room: int, *, recall: bool, keep: Collection[int] = (), dropped: int = 0
+    view: View, cut: int, keep: Keep, limits: Limits, allowance: Allowance, *, also: Collection[int] = ()
 ) -> View:
-    """Folds the steps before `cut` into a digest of up to `room` tokens.
+    """Folds the steps before `cut`, but for those of `keep` and `also`."""
+    before = view.decisions.fold
+    return _folded(view, cut, before.dropped if before else 0, {*keep.steps, *also}, limits, allowance)
 
-    System messages, user turns from step `dropped` on, pinned steps and the steps in `keep` stay.
-    """
-    log, before = view.log, view.decisions.fold
-    cut, dropped = max(cut, view.folded), max(dropped, before.dropped if before else 0)
-    if cut == 0:
-        return view
-    keep = {*keep, *(first_and_newest_turns(view) if dropped else ())}
-    kept = tuple(
-        step.head.handle
-        for number, step in view.steps
-        if number < cut and (number in keep or is_pinned(view, step))
+
+def fold_with_turns(view: View, wanted: int, keep: Keep, limits: Limits, allowance: Allowance) -> View:
+    """Also leaves out the user turns before that step, but for the first and those whose work stays."""
+    before, cut = view.decisions.fold, max(safe_cut(view, wanted), view.folded)
+    dropped = max(min(wanted, len(view.log.steps) - 1), before.dropped if before else 0)
+    still_kept = (view.log.by_handle[handle].step for handle in (before.kept if before else ()))
+    staying = {*keep.steps, *(n for n in still_kept if n >= dropped), *first_and_newest_turns(view)}
+    turns = {opening_turn(view.log, n) for n in (*staying, min(dropped, cut))}
+    return _folded(
+        view, cut, min(dropped, cut), staying.union(n for n in turns if n is not None), limits, allowance
     )
-    bare = (before or Fold(0, ""))._replace(
-        steps=cut, chain=log.steps[cut].chain, kept=kept, dropped=dropped, ledger="", narrative=""
-    )
-    later = {step.head.handle for number, step in view.steps if number >= cut}
-    notes = {handle: note for handle, note in view.decisions.notes.items() if handle in later}
-    folded = view.with_decisions(fold=bare, notes=notes)
-    room -= DIGEST_FRAME
-    if room > 0:
-        narrative = narrate(
-            log.steps[:cut], bare.summary, int(room * NARRATIVE_SHARE), room // 2, log.counter
-        )
-        ledger = write_ledger(
-            log, cut, room - log.counter.text(narrative), room, folded.entries, recall=recall
-        )
-        bare = bare._replace(ledger=ledger, narrative=narrative)
-    left = {entry.handle for _, step in folded.steps for entry in step.entries}
-    decisions = view.decisions
-    return view.with_decisions(
-        fold=bare,
-        cuts={handle: each for handle, each in decisions.cuts.items() if handle in left},
-        notes=notes,
-        unsigned=decisions.unsigned & left,
-    )
-
-
-def fold_before(view: View, wanted: int, room: int, *, recall: bool, user_turns_too: bool) -> View:
-    """Cuts at `wanted` or the next place that allows it. Results not yet seen stay, even before the cut."""
-    steps = view.log.steps
-    cut = next((number for number in range(wanted, len(steps)) if steps[number].opens), view.settled)
-    unseen = [number for number in range(view.settled, cut) if steps[number].head.kind != "user"]
-    return fold(
-        view, cut, room, recall=recall, keep=unseen, dropped=min(wanted, cut) if user_turns_too else 0
-    )
-
-
-def is_pinned(view: View, step: Step) -> bool:
-    return any(entry.tags and view.log.is_pinned(entry) for entry in step.entries)
 
 
 def first_and_newest_turns(view: View) -> list[int]:
-    turns = [number for number, step in view.steps if step.head.kind == "user"]
+    turns = [step.number for step in view.steps if step.head.kind == "user"]
     return turns[:1] + turns[1:][-1:]
 
 
 def safe_cut(view: View, wanted: int) -> int:
     """The first step from `wanted` on before which a cut may fall, short of those not yet seen."""
     steps = view.log.steps
-    return next((number for number in range(wanted, view.settled) if steps[number].opens), view.settled)
-
-
-def is_foldable(view: View, step: Step) -> bool:
-    return step.head.kind not in ("user", "system") and not is_pinned(view, step)
+    later = (
+        number for number in range(wanted, view.settled + 1) if number == len(steps) or steps[number].opens
+    )
+    earlier = (number for number in range(min(wanted, view.settled), 0, -1) if steps[number].opens)
+    return next(later, None) or (0 if wanted == 0 else next(earlier, 0))
 
 
 def step_tokens(view: View, step: Step) -> int:
-    return sum([entry.tokens for entry in view.shown(step)])
+    return sum([view.form(entry).tokens for entry in step.entries]) + tuning.MARKER * len(step.unanswered)
 
 
-def lasting_tokens(view: View) -> int:
-    """What only the last resorts can shrink: system messages, user turns, pins and the newest results."""
-    pinned = (s for n, s in view.steps if n < view.settled and s.head.kind not in ("user", "system"))
-    return (
-        view.tokens_by_kind["system"]
-        + view.tokens_by_kind["user"]
-        + sum(entry.tokens for entry in view.unseen if entry.kind not in ("user", "system"))
-        + sum(step_tokens(view, step) for step in pinned if is_pinned(view, step))
+def _folded(
+    view: View, cut: int, dropped: int, staying: set[int], limits: Limits, allowance: Allowance
+) -> View:
+    log, before = view.log, view.decisions.fold
+    if (cut := max(cut, view.folded)) == 0:
+        return view
+    # A turn that was kept through an earlier drop opens an exchange that still shows.
+    turns = {s.number for s in view.steps if s.number < dropped and s.head.kind == "user"}
+    staying = _with_neighbours(log, staying | (turns if before and dropped == before.dropped else set()))
+    kept = tuple(step.head.handle for step in view.steps if step.number < cut and step.number in staying)
+    bare = (before or Fold(0, ""))._replace(
+        steps=cut,
+        chain=log.chain_before(cut),
+        kept=kept,
+        dropped=dropped,
+        ledger="",
+        narrative="",
+        place="nowhere",
+    )
+    folded = _with_excerpts(view, bare, limits, allowance.replies)
+    if (room := allowance.record - tuning.RECORD_FRAME) > 0:
+        narrative = narrate(folded, bare.summary, int(room * tuning.NARRATIVE_SHARE), room // 2)
+        room -= log.counter.text(narrative)
+        ledger = write_ledger(folded, room, allowance.deeds, recall=limits.recall)
+        bare = bare._replace(ledger=ledger, narrative=narrative)
+    return with_record(folded, bare, recall=limits.recall)
+
+
+def with_record(view: View, fold: Fold, *, recall: bool) -> View:
+    """Puts the fold's record where it reads as data, and breaks no provider's rule on whose turn it is."""
+    log = view.log
+    has_calls = any(step.head.calls for step in log.steps[fold.dropped : fold.steps])
+    turn = opening_turn(log, fold.steps - 1)
+    if not (fold.ledger or fold.narrative or fold.dropped or has_calls):
+        fold = fold._replace(place="nowhere")  # the excerpts show what is left out
+    elif recall:
+        fold = fold._replace(place="call")
+    elif fold.dropped and not has_calls and fold.dropped < len(log.steps):
+        fold = fold._replace(place="start", host=fold.dropped if fold.dropped in log.spoken else fold.steps)
+    elif fold.steps < len(log.steps) and log.steps[fold.steps].head.role != "system":
+        fold = fold._replace(place="start", host=fold.steps)
+    else:
+        fold = fold._replace(place="end", host=turn or 0)
+    return view.with_decisions(fold=fold)
+
+
+def _with_neighbours(log: Log, numbers: set[int]) -> set[int]:
+    """With the replies that no cut may part from them, such as one that opens with a server tool's result."""
+    steps, whole = log.steps, set(numbers)
+
+    def are_joined(first: int) -> bool:
+        pair = steps[first : first + 2] if first >= 0 else []
+        return len(pair) == 2 and not pair[1].opens and all(step.head.role == "assistant" for step in pair)
+
+    for number in numbers:
+        first = last = number
+        while are_joined(first - 1) and first - 1 not in whole:
+            whole.add(first := first - 1)
+        while are_joined(last) and last + 1 not in whole:
+            whole.add(last := last + 1)
+    return whole
+
+
+def _with_excerpts(view: View, fold: Fold, limits: Limits, room: int) -> View:
+    """Under the fold, with its closing replies shortened, and no decisions about what has gone."""
+    log, decisions = view.log, view.decisions
+    steps = [*(log.steps[number] for number in surviving_steps(log, fold)), *log.steps[fold.steps :]]
+    left = {entry.handle for step in steps for entry in step.entries}
+    cuts = {handle: cut for handle, cut in decisions.cuts.items() if handle in left}
+    kept = set(fold.kept)
+    replies = [
+        s for s in steps if s.number < fold.steps and is_plain_reply(s.head) and s.head.handle not in kept
+    ]
+    size = next((size for size in tuning.REPLY_SIZES if size * len(replies) <= room), 0)
+    for step in replies:
+        reply, standing = step.head, cuts.get(step.head.handle)
+        cut = Cut("excerpt", size, reply.handle * limits.recall)
+        # An excerpt that is there stays as it is, for the cache's sake, unless room has run short.
+        if standing and standing.kind == "excerpt" and standing.keep <= size:
+            continue
+        # A reply that opens with a server tool's result cannot stand whole without the reply before it.
+        if not step.opens or reply.tokens > size + tuning.LEAST_REPLY // 2:
+            cuts[reply.handle] = cut
+    later = {step.head.handle for step in steps if step.number >= fold.steps}
+    return view.with_decisions(
+        fold=fold,
+        cuts=cuts,
+        notes={handle: note for handle, note in decisions.notes.items() if handle in later},
+        turn_breaks=decisions.turn_breaks & later,
+        unsigned=decisions.unsigned & left,
     )

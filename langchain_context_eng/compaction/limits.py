@@ -19,6 +19,10 @@ class Limits:
     summarizing: bool = False
     now: bool = False
     """Whether the application or the agent has asked for a compaction."""
+    keep_tools: frozenset[str] = frozenset()
+    """The tools whose results the user wants kept."""
+    overhead: int = 0
+    """What each request holds beside its messages."""
     passages: int = 0
     """What to leave free for passages that selection brings back, once the window forces anything out."""
     prices: Prices = field(default_factory=Prices)

@@ -1,79 +1,101 @@
-"""Dividing a window that cannot hold both the newest results and the user's turns."""
+"""Dividing a window that cannot hold both the newest results and the conversation."""
 
 from __future__ import annotations
 
+from ..history.entry import Entry
 from ..history.view import View
-from .folding import DIGEST_FRAME, fold, lasting_tokens
+from . import tuning
+from .folding import Allowance, allowance_for, fold, safe_cut
+from .keep import Keep
+from .limits import Limits
 from .shortening import (
-    SHORTENED_TURN,
     clip,
+    exchange_tokens,
+    least_tokens,
     newest_output,
+    shorten_conversation,
     shorten_long_turns,
-    shorten_user_turns,
     tokens_of,
     user_turns,
 )
 
-_PREVIEW_SHARE, _MOST_PREVIEW = 0.13, 4_000
-_GLIMPSE = 120
 
-
-def make_room(view: View, ceiling: int, recall: bool) -> View:
-    """Cuts the newest results and user turns, if by themselves they leave the window no room to work in."""
+def make_room(view: View, ceiling: int, limits: Limits) -> View:
+    """Cuts the newest results and the conversation, if by themselves they leave no room to work in."""
     # A turn that the window has already cut is not whole anyway, and takes room from work on later ones.
-    earlier = list(user_turns(view).values())[1:-1]
-    view = clip(
-        view, [turn for turn in earlier if turn.handle in view.decisions.cuts], ceiling // 10, SHORTENED_TURN
-    )
-    newest, turns = tokens_of(view, newest_output(view)), tokens_of(view, user_turns(view).values())
-    room = ceiling - (lasting_tokens(view) - newest - turns) - DIGEST_FRAME
-    if newest > max(room - turns, room // 4):
-        # With a way back a preview will do, and it leaves the rest of the view alone.
-        preview = (
-            min(int(room * _PREVIEW_SHARE), _MOST_PREVIEW)
-            if recall
-            else max((room - turns) * 3 // 4, room // 4)
-        )
-        view = _clip_newest(view, max(room - turns, room // 4), preview)
+    cut_already = [turn for turn in user_turns(view)[1:-1] if turn.handle in view.decisions.cuts]
+    view = clip(view, cut_already, ceiling * tuning.WORKING_SHARE, tuning.SHORTENED_TURN)
+    newest, conversation = tokens_of(view, newest_output(view)), exchange_tokens(view, user_turns(view))
+    others = least_tokens(view, Keep(view, limits)) - newest - conversation
+    summary = view.decisions.fold and view.decisions.fold.summary
+    room = ceiling - others - tuning.RECORD_FRAME
+    room -= min(view.log.counter.text(summary.text), room // 8) if summary else 0
+    if newest > (for_newest := max(room - conversation, int(room * tuning.NEWEST_SHARE))):
+        view = _fit_newest(view, for_newest, room, limits)
         newest = tokens_of(view, newest_output(view))
-    # Turns that leave no room to work in would have every step compact, so they count as not fitting.
-    # A long one that has just come is still read whole once, if it fits at all.
-    fresh = any(entry.kind == "user" and entry.tokens > room // 10 for entry in view.unseen)
-    most = room - max(newest, 0 if fresh else room // 10)
-    target = min(most, room * 3 // 5)
-    if turns > most:
-        return shorten_user_turns(view, most, target, recall=recall)
-    if turns > room * 4 // 5 and not fresh:
+    # A long turn that has just come is still read whole once, if it fits at all.
+    working = int(room * tuning.WORKING_SHARE)
+    fresh = any(entry.kind == "user" and entry.tokens > working for entry in view.unseen)
+    most = room - max(newest, 0 if fresh else working)
+    target = min(most, int(room * tuning.CONVERSATION_SHARE))
+    if conversation > most:
+        return shorten_conversation(view, most, target, limits)
+    if conversation > room * tuning.CROWDED_SHARE and not fresh:
         return shorten_long_turns(view, target)
     return view
 
 
-def _clip_newest(view: View, room: int, preview: int) -> View:
-    """The model wrote the latest reply itself, so that is cut before any result that it has not read."""
-    replies = [entry for entry in newest_output(view) if entry.role == "assistant"]
-    results = [entry for entry in newest_output(view) if entry.role != "assistant"]
-    view = clip(view, replies, max(preview - tokens_of(view, results), preview // 4))
-    if tokens_of(view, newest_output(view)) <= room:
-        return view
-    # As many stay whole as leave room for a glimpse of each of the others, smallest first.
-    large = sorted(results, key=lambda entry: -entry.tokens)
-    left = room * 9 // 10 - tokens_of(view, replies)
-    while large and large[-1].tokens + _GLIMPSE * (len(large) - 1) <= left:
-        left -= large.pop().tokens
-    return clip(view, large, min(left, max(preview, _GLIMPSE * len(large))))
-
-
-def strip_bare(view: View, ceiling: int, recall: bool) -> View:
+def strip_bare(view: View, ceiling: int, limits: Limits) -> View:
     """Takes the excess from each thing in turn, down to its bare marker."""
-    view = fold(view.with_decisions(notes={}), view.settled, 0, recall=recall)
-    kept = (entry for number, step in view.steps if number < view.settled for entry in step.entries)
-    seen = [entry for entry in kept if entry.kind in ("assistant", "tool")]
+    view = view.with_decisions(notes={})
+    for bare in (False, True):
+        if view.tokens > ceiling:
+            view = fold(
+                view, safe_cut(view, view.settled), Keep(view, limits, bare=bare), limits, Allowance()
+            )
+    kept = (entry for step in view.steps if step.number < view.settled for entry in step.entries)
+    seen = [entry for entry in kept if entry.kind == "tool" or entry.calls]
     for entries in (seen, newest_output(view)):
         if (excess := view.tokens - ceiling) > 0:
             view = clip(view, entries, tokens_of(view, entries) - excess)
-    if (excess := view.tokens - ceiling) > 0:
-        room = tokens_of(view, user_turns(view).values()) - excess - DIGEST_FRAME
-        view = shorten_user_turns(view, room, room, recall=recall)
+    for _ in range(2):  # the size of a reply's excerpt is known only once it is made
+        if (excess := view.tokens - ceiling) > 0:
+            room = exchange_tokens(view, user_turns(view)) - excess - tuning.RECORD_FRAME
+            view = shorten_conversation(view, room, room, limits)
     if view.tokens > ceiling:
-        view = clip(view, [*newest_output(view), *user_turns(view).values()], 0)
+        replies = [step.head for step in view.steps if step.head.kind == "assistant"]
+        view = clip(view, {*newest_output(view), *user_turns(view), *replies}, 0)
     return view
+
+
+def _fit_newest(view: View, room: int, whole_room: int, limits: Limits) -> View:
+    # With a way back a preview will do, and it leaves the rest of the view alone.
+    preview = min(int(whole_room * tuning.PREVIEW_SHARE), tuning.MOST_PREVIEW)
+    if not limits.recall:
+        preview = max(room * 3 // 4, int(whole_room * tuning.NEWEST_SHARE))
+    replies = [entry for entry in newest_output(view) if entry.role == "assistant"]
+    results = [entry for entry in newest_output(view) if entry.role != "assistant"]
+    if len(results) > 1 and sum(min(each.tokens, tuning.MARKER) for each in results) > room:
+        return _fold_newest(view, room, limits)
+    # The model wrote the latest reply itself, so that is cut before any result that it has not read.
+    view = clip(view, replies, max(preview - tokens_of(view, results), preview // 4))
+    if tokens_of(view, newest_output(view)) > room:
+        view = _clip_results(view, results, room - tokens_of(view, replies), preview)
+    too_many = len(results) > 1 and tokens_of(view, newest_output(view)) > room
+    return _fold_newest(view, room, limits) if too_many else view
+
+
+def _clip_results(view: View, results: list[Entry], room: int, preview: int) -> View:
+    """As many stay whole as leave room for a glimpse of each of the others, smallest first."""
+    large = sorted(results, key=lambda entry: -entry.tokens)
+    left = int(room * (1 - tuning.WORKING_SHARE))
+    while large and large[-1].tokens + tuning.GLIMPSE * (len(large) - 1) <= left:
+        left -= large.pop().tokens
+    return clip(view, large, min(left, max(preview, tuning.GLIMPSE * len(large))))
+
+
+def _fold_newest(view: View, room: int, limits: Limits) -> View:
+    """For a batch of calls so large that not even a marker for each fits. The record lists what it can."""
+    cut = 1 + max(entry.step for entry in newest_output(view))
+    record = min(room // 2, tuning.RECORD)
+    return fold(view, cut, Keep(view, limits), limits, allowance_for(record, limits, room // 2))

@@ -5,13 +5,22 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 from itertools import chain
+from typing import NamedTuple
 
+from ..derived import Slot
 from ..history.entry import Entry
 from ..history.log import Log
+from . import tuning
 
-STEPS_WEIGHED = 120
-"""How far back names are looked for, which bounds the cost of a compaction."""
 _CHARACTERS_PER_TOKEN = 3.5
+
+
+class _Uses(NamedTuple):
+    chain: str
+    counts: Counter[str]
+
+
+_USES: Slot[_Uses] = Slot()
 
 
 def shown_names(entries: Iterable[Entry]) -> set[str]:
@@ -19,15 +28,14 @@ def shown_names(entries: Iterable[Entry]) -> set[str]:
 
 
 def name_uses(log: Log) -> Counter[str]:
-    """In how many recent messages each name occurs. One that the model itself wrote counts threefold."""
-    uses: Counter[str]
-    made_for, uses = log.shelf.get("name uses", (None, None))
-    if made_for != log.chain:
-        entries = [entry for step in log.steps[-STEPS_WEIGHED:] for entry in step.entries]
+    """In how many recent messages each name occurs. One that the model itself wrote counts for more."""
+    uses = _USES.get(log)
+    if uses is None or uses.chain != log.chain:
+        entries = [entry for step in log.steps[-tuning.STEPS_WEIGHED :] for entry in step.entries]
         written = [entry for entry in entries if entry.role == "assistant"]
-        uses = Counter(chain.from_iterable([entry.names for entry in entries + 2 * written]))
-        log.shelf["name uses"] = log.chain, uses
-    return uses
+        names = [entry.names for entry in entries + (tuning.WRITTEN_WEIGHT - 1) * written]
+        uses = _USES.put(log, _Uses(log.chain, Counter(chain.from_iterable(names))))
+    return uses.counts
 
 
 def within(texts: Iterable[str], tokens: float) -> list[str]:

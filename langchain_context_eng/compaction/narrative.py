@@ -1,47 +1,52 @@
-"""The part of a digest that tells what happened: the summary, and what the assistant has said since."""
+"""The part of a record that tells what happened: the summary, and what the assistant has noted since."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from ..history.decisions import Fold, Summary
-from ..history.log import Log
-from ..history.quoting import brief
-from ..history.steps import Step
-from ..tokens.counter import TokenCounter
+from ..history.decisions import Summary
+from ..history.entry import Entry
+from ..history.folded import opening_turn
+from ..history.sentences import sentences_of
+from ..history.view import View
 from .ledger import section
 
-SUMMARY_TOKENS = 600
-"""What the summariser is asked for."""
-MOST_QUOTED = 1_200
-"""Up to twice a summary's size, prose costs less to carry than to summarise."""
-_SAID = "The assistant said:"
-_EXCERPT = 240
+_NOTED = "What you noted on the way:"
+_FINDING = 50  # characters: a shorter remark between two calls only says what comes next
 
 
-def narrate(
-    steps: Sequence[Step], summary: Summary | None, room: int, most: int, counter: TokenCounter
-) -> str:
-    """The summary, if it takes at most `most` tokens, then excerpts of the prose that it does not cover."""
-    parts = []
+def narrate(view: View, summary: Summary | None, room: int, most: int) -> str:
+    """The summary, if it takes at most `most` tokens, then findings that neither it nor a reply covers."""
+    parts, counter = [], view.log.counter
+    start = opening_turn(view.log, min(view.folded, len(view.log.steps) - 1)) or 0
     if summary and (tokens := counter.text(summary.text)) <= most:
         parts.append(summary.text)
-        steps, room = steps[summary.steps :], max(room - tokens, room // 3)
-    parts.append(section(_SAID, _excerpts(steps), room, counter))
+        start, room = max(start, summary.steps), max(room - tokens, room // 3)
+    parts.append(section(_NOTED, _findings(view, start), room, counter))
     return "\n\n".join(filter(None, parts))
 
 
-def unsummarised_prose(log: Log, fold: Fold) -> str:
-    """Every word that the assistant said in the folded steps after the summary."""
-    span, kept = log.steps[fold.summary.steps if fold.summary else 0 : fold.steps], set(fold.kept)
-    said = [f"- {step.head.text.strip()}" for step in span if _speaks(step) and step.head.handle not in kept]
-    return "\n".join((_SAID, *said)) if said else ""
+def hidden_prose(view: View, start: int) -> list[Entry]:
+    """The folded turns and replies, from that step on, whose words the view no longer shows in full."""
+    shown = {entry.handle: entry.text for entry in view.entries}
+    heads = (step.head for step in view.log.steps[start : view.folded])
+    spoken = (head for head in heads if head.kind in ("user", "assistant") and head.text.strip())
+    return [head for head in spoken if head.text.strip() not in shown.get(head.handle, "")]
 
 
-def _speaks(step: Step) -> bool:
-    return step.head.role == "assistant" and bool(step.head.text.strip())
+def remarks_in(replies: Sequence[Entry]) -> str:
+    """Every sentence that says more than what comes next."""
+    sentences = (sentence for reply in replies for sentence in sorted(sentences_of(reply)))
+    lines = dict.fromkeys(f"- {sentence.text}" for sentence in sentences if not sentence.is_filler)
+    return "\n".join((_NOTED, *lines)) if lines else ""
 
 
-def _excerpts(steps: Sequence[Step]) -> Iterator[str]:
-    for step in filter(_speaks, reversed(steps)):
-        yield f"- {brief(step.head.text, _EXCERPT)} ({step.head.handle})"
+def _findings(view: View, start: int) -> Iterator[str]:
+    """Newest first, a sentence from each reply that says more than what it will do next."""
+    in_view, said = {step.number for step in view.steps}, set()
+    for step in reversed(view.log.steps[start : view.folded]):
+        if step.head.kind == "assistant" and step.number not in in_view and len(step.head.text) >= _FINDING:
+            for sentence in sentences_of(step.head)[:1]:
+                if not sentence.is_filler and len(sentence.text) >= _FINDING and sentence.text not in said:
+                    said.add(sentence.text)
+                    yield f"- {sentence.text}"

@@ -1,59 +1,97 @@
-"""Whether to compact a view now, and how far."""
+"""Whether to compact a view now, and how far. It is a pure function, so a pipeline can replay it."""
 
 from __future__ import annotations
 
+from dataclasses import replace
+from typing import NamedTuple
+
+from ..history.decisions import Decisions
 from ..history.view import View
+from . import tuning
 from .config import ContextConfig, ContextStrategy
 from .economy import economise, is_due
-from .folding import fold, lasting_tokens
+from .folding import allowance_for, fold, safe_cut
+from .keep import Keep
+from .lasting import lasting_prefixes
 from .limits import Limits
-from .progressive import MOST_DIGEST, REFILL, fit, shrink
+from .regret import is_starved, restore, with_regrets
+from .shortening import least_tokens
+from .shrinking import fit, shrink
 
 COMPACT_TOOL = "compact_context"
 
 
-def compact(view: View, limits: Limits, config: ContextConfig) -> tuple[View, str]:
-    """Returns the view, and the reason if it differs from the one given."""
+class Compaction(NamedTuple):
+    view: View
+    reason: str = ""
+    """Empty if what the model is sent has not changed."""
+
+
+def compact(view: View, limits: Limits, config: ContextConfig) -> Compaction:
     if config.strategy == ContextStrategy.NONE:
-        return view, ""
-    compacted, reason = view, ""
+        return Compaction(view)
+    view = with_regrets(view)
+    compacted, reason = _by_choice(view, limits, config)
+    if (ceiling := _ceiling(compacted, limits)) is not None and compacted.tokens > ceiling:
+        compacted, reason = fit(view, ceiling, limits, config), "window"
+    if compacted is view or compacted.shows_the_same_as(view):
+        return Compaction(view.with_remarks(truce=compacted.decisions.truce) if reason == "starved" else view)
+    lasting = lasting_prefixes(compacted, limits)
+    return Compaction(compacted.with_remarks(round=view.log.round, lasting=lasting), reason)
+
+
+def compact_afresh(view: View, limits: Limits, config: ContextConfig) -> Compaction:
+    """From the log alone, whatever was decided before. Thinking that was stripped stays so."""
+    blank = View(view.log, Decisions(unsigned=view.decisions.unsigned))
+    compacted, reason = compact(blank, replace(limits, cache_is_cold=True), config)
+    return Compaction(compacted, "" if compacted.shows_the_same_as(view) else reason or "replayed")
+
+
+def _ceiling(view: View, limits: Limits) -> int | None:
+    """Less the room for passages, once anything is hidden. Pins and large new messages come first."""
+    ceiling = limits.ceiling
+    if ceiling is None or view.tokens <= ceiling - limits.passages:
+        return ceiling
+    decisions = view.decisions
+    if view.tokens <= ceiling and (
+        not (decisions.fold or decisions.cuts) or decisions.round == view.log.round
+    ):
+        return ceiling
+    keep = Keep(view, limits, bare=True)
+    unseen_turns = sum(entry.tokens for entry in view.unseen if entry.kind == "user")
+    claimed = keep.tokens - view.tokens_by_kind["user"] - view.tokens_by_kind["system"] + unseen_turns
+    excess = claimed - int(tuning.NEWEST_SHARE * (ceiling - view.tokens_by_kind["system"]))
+    return ceiling - max(0, limits.passages - max(0, excess))
+
+
+def _by_choice(view: View, limits: Limits, config: ContextConfig) -> Compaction:
+    """What is done before the window forces anything."""
     if limits.now:
-        compacted, reason = _fold_all(view, config, limits.recall), "requested"
-    elif limits.budget is not None:
-        if view.tokens > limits.budget:
-            compacted, reason = _to_budget(view, limits.budget, config, limits.recall), "budget"
-    elif limits.recall and config.strategy == ContextStrategy.PROGRESSIVE and is_due(view, limits.ceiling):
-        compacted, reason = economise(view, config, limits.ceiling, summarizing=limits.summarizing), "cost"
-    if limits.ceiling is not None and compacted.tokens > limits.ceiling:
-        compacted, reason = fit(view, limits.ceiling, config, recall=limits.recall), "window"
-    if compacted.decisions == view.decisions:
-        return view, ""
-    return compacted.dated(), reason
+        return Compaction(_fold_all(view, limits, config), "requested")
+    if is_starved(view):
+        return Compaction(restore(view, limits), "starved")
+    if limits.budget is not None:
+        is_over = view.tokens > limits.budget and view.log.round >= view.decisions.truce
+        return Compaction(_to_budget(view, limits.budget, limits, config) if is_over else view, "budget")
+    if limits.recall and config.strategy == ContextStrategy.PROGRESSIVE and is_due(view, limits):
+        return Compaction(economise(view, limits, config), "cost")
+    return Compaction(view)
 
 
-def lasting_prefixes(view: View) -> list[int]:
-    """Counts of leading entries that the next compaction is likely to leave alone, most lasting first."""
-    cuts = view.decisions.cuts
-    for place, entry in enumerate(view.entries):
-        if entry.kind == "record" or (
-            entry.kind == "tool" and entry.tokens > 100 and entry.handle not in cuts
-        ):
-            return [place]
-    return []
-
-
-def _fold_all(view: View, config: ContextConfig, recall: bool) -> View:
-    room = min(MOST_DIGEST, (view.tokens - lasting_tokens(view)) // 3)
-    folded = fold(
-        view, view.settled, room if config.strategy == ContextStrategy.PROGRESSIVE else 0, recall=recall
-    )
+def _fold_all(view: View, limits: Limits, config: ContextConfig) -> View:
+    keep = Keep(view, limits)
+    record = min(tuning.FORCED_RECORD, (view.tokens - keep.tokens) // 3)
+    allowance = allowance_for(record if config.strategy == ContextStrategy.PROGRESSIVE else 0, limits)
+    folded = fold(view, safe_cut(view, view.settled), keep, limits, allowance)
     return folded if view.settled > view.folded and folded.tokens < view.tokens else view
 
 
-def _to_budget(view: View, budget: int, config: ContextConfig, recall: bool) -> View:
-    """A budget never shortens user turns or unseen results. The rest gets some room even so."""
-    lasting = lasting_tokens(view)
-    room = max(budget - lasting, budget // 4, 1_000)
-    if view.tokens <= lasting + room:
+def _to_budget(view: View, budget: int, limits: Limits, config: ContextConfig) -> View:
+    """A budget shortens no user turn or unseen result. Where they and the schemas fill it, it gives way."""
+    least = least_tokens(view, Keep(view, limits))
+    room = max(
+        budget - least, int((budget + limits.overhead) * tuning.LEAST_BUDGET_SHARE), tuning.LEAST_BUDGET
+    )
+    if view.tokens <= least + room:
         return view
-    return shrink(view, lasting + int(room * REFILL), config, recall=recall)
+    return shrink(view, least + int(room * tuning.REFILL), least + room, limits, config)

@@ -2,124 +2,179 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from ..derived import derived
 from ..history.entry import Entry
+from ..history.folded import is_plain_reply
 from ..history.markers import BULKY_ARGUMENT
+from ..history.outcomes import actions_in
 from ..history.steps import Step
 from ..history.view import View
 from ..messages.content import as_json
-from ..messages.files import changes_files, paths_of
-from ..providers.prices import Prices
+from ..messages.files import paths_of
+from ..messages.names import names_in
+from . import tuning
+from .keep import Keep
+from .limits import Limits
+from .regret import recent_regrets
+from .repeats import supersedes
 
-# In recorded runs, the chance that a step needs a message falls about equally with its age and with the time
-# since a call last drew on it, and grows only slowly with its size.
-CHANCE = 0.42
-AGE_DECAY = 0.55
-USE_DECAY = 0.65
-SIZE_POWER = 0.2
-USUAL_SIZE = 500
-OWN_WORDS = 1.2
-"""The model copies from its own calls a little more than from results."""
-FILE_CHANCE = 0.02
-"""Added for any text of a file that is still being worked on."""
-FILE_DECAY = 1.2
-BEHIND = 0.12
-"""How much a turn between a text and its file's last use counts towards its age."""
-ROUND_TRIP = 900
-"""What a look-up costs beside the text read back, in input tokens."""
-MARKER_TOKENS = 50
-"""About what a mask leaves."""
+IN_USE = math.inf
+"""The worth of what is plainly in use, which is never hidden to save money."""
 
 
 class Candidate(NamedTuple):
-    """A message that could be masked."""
+    """A result that could be masked, or a reply with long arguments, which only a fold can hide."""
 
     worth: float
-    """The expected cost of looking it up again, per step and per token saved."""
+    """The expected cost of looking it up again, per round and per token saved."""
     step: int
     gain: int
-    """About how many tokens masking it frees."""
+    """About how many tokens hiding it frees."""
     entry: Entry
     superseded_by: str
 
 
-def candidates(view: View, prices: Prices) -> list[Candidate]:
-    """Those that the model has seen and that are still whole, least worth first."""
-    found = []
-    now, cuts = view.log.round, view.decisions.cuts
-    touched: dict[str, int] = {}  # by file: the latest turn that named it
-    wanted: dict[str, int] = {}  # by name: the latest turn whose call used it, until its source is found
-    later: dict[object, str] = {}
-    for number, step in reversed(view.steps):
-        if step.head.kind not in ("assistant", "tool"):
+@dataclass
+class _Later:
+    """What the steps after a message say of it. They are read newest first."""
+
+    touched: dict[str, int] = field(default_factory=dict)
+    """By file, the latest round that named it."""
+    changed: dict[str, int] = field(default_factory=dict)
+    read: set[str] = field(default_factory=set)
+    written: dict[str, int] = field(default_factory=dict)
+    """By name, the latest round whose call used it, until its source is found."""
+    drawn: dict[str, int] = field(default_factory=dict)
+    """The same for the last few rounds, until a result is found that the call could have taken it from."""
+    by_text: dict[str, Entry] = field(default_factory=dict)
+    by_call: dict[tuple[str, str], Entry] = field(default_factory=dict)
+
+
+def candidates(view: View, keep: Keep, limits: Limits) -> list[Candidate]:
+    """Those that may be hidden and are still whole, least worth first."""
+    now, cuts, later, found = view.log.round, view.decisions.cuts, _Later(), []
+    regrets = recent_regrets(view, tuning.WANTED_ROUNDS)
+    wanted = {regret.handle for regret in regrets}
+    weight = tuning.LOOK_UP_WEIGHT * (1 + tuning.CAUTION * len(regrets))
+    prices = limits.prices
+    round_trip = prices.cache_read * tuning.ROUND_TRIP + prices.output * tuning.LOOK_UP_CALL
+    for step in reversed(view.steps):
+        if step.head.kind not in ("assistant", "tool") or is_plain_reply(step.head):
             continue
-        file_turn = max([touched.setdefault(path, step.round) for path in paths_in(step)], default=None)
+        file_round = _note_files(step, later)
         for entry in reversed(step.entries):
             cut = cuts.get(entry.handle)
             if cut and cut.kind not in ("clip", "forget_reasoning"):
                 continue
-            used = max([file_turn or step.round, *map(wanted.pop, entry.names.keys() & wanted.keys())])
-            if entry.calls:
-                wanted.update(dict.fromkeys(entry.names, step.round))
-            if entry.tokens < 2 * MARKER_TOKENS:
+            used, is_listed_from = _note_names(entry, step, now, later)
+            if (gain := (view.form(entry) if cut else entry).tokens - tuning.MARKER) < tuning.MARKER:
                 continue
-            successor = "" if cut else _successor(entry, later)
-            gain = (view.form(entry).tokens if cut and cut.kind == "clip" else _bulk(entry)) - MARKER_TOKENS
-            if number >= view.settled or gain < MARKER_TOKENS or view.log.is_pinned(entry):
+            successor = "" if cut else _successor(entry, step, later)
+            is_being_edited = not successor and _is_being_edited(entry, step, now, later)
+            if not keep.may_hide(entry):
                 continue
-            chance = 0 if successor else _chance(entry, gain, step.round, used, file_turn, now)
-            worth = chance * (ROUND_TRIP + prices.cache_write * gain) / gain
-            found.append(Candidate(worth, number, gain, entry, successor))
-    return sorted(found, key=lambda candidate: candidate[:2])
+            if successor:
+                worth = 0.0
+            elif is_listed_from or is_being_edited or entry.handle in wanted:
+                worth = IN_USE
+            else:
+                chance = _chance(entry, gain, step.round, max(used, file_round or 0), file_round, now)
+                worth = weight * chance * (round_trip + prices.cache_write * gain) / gain
+            found.append(Candidate(worth, step.number, gain, entry, successor))
+    return sorted(found, key=lambda candidate: (candidate.worth, candidate.step))
 
 
-def total_gain(masked: Sequence[Candidate]) -> int:
-    return sum([candidate.gain for candidate in masked])
+def total_gain(hidden: Iterable[Candidate]) -> int:
+    return sum([candidate.gain for candidate in hidden])
 
 
-def _chance(entry: Entry, tokens: int, turn: int, used: int, file_turn: int | None, now: int) -> float:
-    """That the next step needs this message, given its turn and when it and its file were last used."""
-    if now - turn <= 1:
+def maskable(ranked: Iterable[Candidate]) -> list[Candidate]:
+    """The model's own calls are shown whole or not at all, since it takes them as patterns for the next."""
+    return [candidate for candidate in ranked if candidate.entry.role != "assistant"]
+
+
+@derived
+def files_in(reply: Entry) -> dict[str, bool]:
+    """The files that its calls read or change, and whether they change them."""
+    actions, files = actions_in(reply), dict[str, bool]()
+    for call in reply.calls:
+        for path in paths_of(call) if actions[call.id] in ("read", "change") else ():
+            files[path] = files.get(path, False) or actions[call.id] == "change"
+    return files
+
+
+def _note_files(step: Step, later: _Later) -> int | None:
+    """Returns the latest round that named any of the step's files."""
+    files = files_in(step.head)
+    for path, changes in files.items():
+        if changes:
+            later.changed.setdefault(path, step.round)
+    return max([later.touched.setdefault(path, step.round) for path in files], default=None)
+
+
+def _note_names(entry: Entry, step: Step, now: int, later: _Later) -> tuple[int, bool]:
+    """Returns when a call last drew on the entry, and whether the agent is working down a list in it."""
+    names = entry.names.keys()
+    used = max([step.round, *map(later.written.pop, names & later.written.keys())])
+    if entry.calls:
+        written = dict.fromkeys(names, step.round)
+        later.written.update(written)
+        for name in names & later.drawn.keys():
+            del later.drawn[name]  # the agent knew it already
+        if now - step.round < tuning.LIST_ROUNDS:
+            later.drawn.update(dict.fromkeys(_short_arguments(entry), step.round))
+        return used, False
+    rounds = {when for value, when in later.drawn.items() if value in entry.names}
+    return used, len(rounds) >= tuning.LIST_DRAWS
+
+
+@derived
+def _short_arguments(reply: Entry) -> list[str]:
+    """The names that its calls act on, as opposed to those within the text that they write."""
+    values = (v for call in reply.calls if not isinstance(call.args, str) for v in call.args.values())
+    return [name for v in values if len(text := str(v)) <= BULKY_ARGUMENT for name in names_in(text)]
+
+
+def _is_being_edited(entry: Entry, step: Step, now: int, later: _Later) -> bool:
+    """Whether this is the latest reading of a file that has just been changed."""
+    if not entry.call or actions_in(step.head).get(entry.call.id) != "read":
+        return False
+    paths = set(paths_of(entry.call)) - later.read
+    later.read |= paths
+    return any(later.changed.get(path, 0) > max(step.round, now - tuning.EDITING_ROUNDS) for path in paths)
+
+
+def _chance(entry: Entry, tokens: int, made: int, used: int, file_round: int | None, now: int) -> float:
+    """That the next call needs this message, given its round and when it and its file were last used."""
+    if now - made <= 1:
         return 1
-    chance: float = CHANCE / (1 + now - turn) ** AGE_DECAY / (1 + now - used) ** USE_DECAY
+    chance = tuning.CHANCE / (1 + now - made) ** tuning.AGE_DECAY / (1 + now - used) ** tuning.USE_DECAY
     if entry.role == "assistant":
-        chance *= OWN_WORDS
-    if file_turn is not None:
-        chance += FILE_CHANCE / (1 + now - file_turn + BEHIND * (file_turn - turn)) ** FILE_DECAY
-    return float(chance * (tokens / USUAL_SIZE) ** SIZE_POWER)
+        chance *= tuning.OWN_WORDS
+    if file_round is not None:
+        file_age = now - file_round + tuning.BEHIND * (file_round - made)
+        chance += tuning.FILE_CHANCE / (1 + file_age) ** tuning.FILE_DECAY
+    return float(chance * (tokens / tuning.USUAL_SIZE) ** tuning.SIZE_POWER)
 
 
-def paths_in(step: Step) -> dict[str, bool]:
-    """The files that the step's calls name, and whether they change them."""
-    paths: dict[str, bool] | None = step.head.shelf.get("paths")
-    if paths is None:
-        named = [(path, changes_files(call)) for call in step.head.calls for path in paths_of(call)]
-        paths = step.head.shelf["paths"] = dict(sorted(named, key=lambda pair: pair[1]))
-    return paths
-
-
-def _successor(entry: Entry, later: dict[object, str]) -> str:
+def _successor(entry: Entry, step: Step, later: _Later) -> str:
     """The handle of a later result that repeats this one, or reads the same file in the same way."""
     if entry.call is None or not entry.text:
         return ""
-    if entry.signs is None:
-        entry.signs = [entry.text] if isinstance(entry.message.content, str) else []
-        if paths_of(entry.call) and not changes_files(entry.call) and not entry.failed:
-            entry.signs.append((entry.call.name, as_json(entry.call.args)))
-    handles = [later.setdefault(sign, entry.handle) for sign in entry.signs]
-    return next((each for each in handles if each != entry.handle), "")
-
-
-def _bulk(entry: Entry) -> int:
-    """The tokens that a mask would replace."""
-    if entry.role != "assistant":
-        return entry.tokens
-    if "bulk" not in entry.shelf:
-        values = [v for c in entry.calls for v in ([c.args] if isinstance(c.args, str) else c.args.values())]
-        sizes = [len(value if isinstance(value, str) else as_json(value)) for value in values]
-        bulky = sum(size for size in sizes if size > BULKY_ARGUMENT)
-        entry.shelf["bulk"] = entry.tokens * bulky // (sum(sizes) + len(entry.text) + 1)
-    bulk: int = entry.shelf["bulk"]
-    return bulk
+    if (
+        isinstance(entry.message.content, str)
+        and (twin := later.by_text.setdefault(entry.text, entry)) is not entry
+    ):
+        return twin.handle
+    if actions_in(step.head).get(entry.call.id) != "read" or entry.failed:
+        return ""
+    call = entry.call.name, as_json(entry.call.args)
+    if (again := later.by_call.get(call)) and supersedes(again, entry):
+        return again.handle
+    later.by_call[call] = entry
+    return ""

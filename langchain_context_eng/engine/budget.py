@@ -19,6 +19,7 @@ from ..providers.window import reply_room
 from ..tokens.calibration import Calibration
 from ..tokens.counter import TokenCounter
 from ..tokens.tools import ToolSet
+from .engine import Engine
 from .record import ThreadRecord
 
 _ESTIMATE_MARGIN = 0.03
@@ -68,7 +69,7 @@ class Budget:
             return None
         return calibration.estimate(self.window - self._reserved(self.window)) - self.overhead
 
-    def limits(self, record: ThreadRecord, log: Log, *, summarizing: bool) -> Limits:
+    def limits(self, record: ThreadRecord, log: Log, engine: Engine) -> Limits:
         config, ceiling, budget = self.config, self.ceiling(record.calibration), None
         if config.optimal_budget:
             budget = record.calibration.estimate(config.optimal_budget * config.squeeze_threshold)
@@ -78,7 +79,9 @@ class Budget:
             ceiling=None if ceiling is None else ceiling - NOTE_TOKENS * log.signed,
             budget=budget,
             recall=self.can_recall,
-            summarizing=summarizing,
+            summarizing=engine.summarizer is not None,
+            keep_tools=engine.keep_tools,
+            overhead=self.overhead,
             prices=config.prices or provider.prices,
             hits_anywhere=provider.cache is None or provider.cache.hits_anywhere,
             passages=self.passages(log),

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from langchain_core.messages import BaseMessage
 
-from ..compaction.policy import lasting_prefixes
 from ..history.view import View
 from ..providers.cache_rules import CacheRules
 from ..providers.cache_usage import cache_usage_of
@@ -114,7 +113,7 @@ def _worth_keeping(call: ModelCall, plan: CachePlan) -> list[int]:
         if not call.log.rounds or not _comes_back_in_time(plan, call):
             return shared
     fixed = plan.system or 1  # with no system prompt, the first turn is the nearest place to the tools
-    lasting = [] if plan.rules.hits_anywhere else lasting_prefixes(call.view)
+    lasting = [count for count in call.view.decisions.lasting if count < plan.length]
     return [plan.length, *_before_passages(call.view), fixed, *lasting]
 
 

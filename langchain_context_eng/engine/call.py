@@ -98,7 +98,7 @@ class ModelCall:
 
     @property
     def limits(self) -> Limits:
-        limits = self.budget.limits(self.record, self.log, summarizing=self.engine.summarizer is not None)
+        limits = self.budget.limits(self.record, self.log, self.engine)
         return replace(limits, cache_is_cold=True) if self.cache_is_cold else limits
 
     def stored(self, key: str) -> Mapping[str, Any] | None:
@@ -108,7 +108,8 @@ class ModelCall:
 
     def request(self, view: View | None = None) -> Request:
         """What a scanner is given."""
-        return Request(view or self.view, self.budget.tools, self.budget.window, self.config, self.previous)
+        tools, window, kept = self.budget.tools, self.budget.window, self.engine.keep_tools
+        return Request(view or self.view, tools, window, self.config, self.previous, keep_tools=kept)
 
     def publish(self, reports: Sequence[Report] = ()) -> Routine[None]:
         reports, self.reports = [*self.reports, *reports], []

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
 from copy import copy
+from functools import cached_property
 from typing import Any
 
 from .. import options
@@ -34,11 +35,13 @@ class Engine:
         model_limit: int | None,
         counter: CounterLike | None,
         config: ContextConfig | None,
+        keep_tools: Iterable[str] = (),
     ) -> None:
         if not isinstance(config, ContextConfig | None):
             raise TypeError(f"config must be a ContextConfig, not {config!r:.80}")
         self.name = name
         self.scanners = static_validators() if scanners is None else as_scanners("scanners", scanners)
+        self._keep_tools = frozenset(options.strings("keep_tools", keep_tools))
         self.config = config or ContextConfig()
         # The other strategies promise to add nothing.
         default = SelectionScanner(None if self.config.strategy == ContextStrategy.PROGRESSIVE else 0)
@@ -65,6 +68,11 @@ class Engine:
         self.prompts_sent: Memo[Hashable, float] = Memo(MEGABYTE)
         """When each model was last sent each set of tools and system prompt."""
         self.telemetries: Memo[str | None, ContextTelemetry] = Memo(4 * MEGABYTE)
+
+    @cached_property
+    def keep_tools(self) -> frozenset[str]:
+        """The user's, and those that a scanner is told to exclude."""
+        return self._keep_tools.union(*(scanner.keep_tools for scanner in self.scanners))
 
     def add_telemetry(self, thread: str | None, before: ContextTelemetry, after: ContextTelemetry) -> None:
         """A sub-agent's record starts afresh on each of its runs, so the thread's total is kept here."""

@@ -7,6 +7,7 @@ from typing import Any
 
 from ..history.decisions import FORMAT, NO_DECISIONS, Decisions, check_version
 from ..history.log import Log
+from ..history.pages import RECALL_TOOL
 from .record import ThreadRecord
 
 Data = Mapping[str, Any]
@@ -47,6 +48,8 @@ def _decisions_from_1(data: Data, log: Log) -> Data:
         for handle, (kind, keep, detail) in data["cuts"].items()
     }
     fold = data["fold"] and {**data["fold"], "kept": list(map(renamed, data["fold"]["kept"]))}
+    if fold:  # the record was a user turn of its own
+        fold["place"], fold["host"] = "call" if RECALL_TOOL in fold["ledger"] else "start", fold["steps"]
     notes = {renamed(handle): note for handle, note in data["notes"].items()}
     breaks = [handle for handle, note in notes.items() if note.startswith("[Earlier context was compacted.")]
     return {
@@ -57,4 +60,7 @@ def _decisions_from_1(data: Data, log: Log) -> Data:
         "turn_breaks": breaks,
         "unsigned": list(map(renamed, data["unsigned"])),
         "round": data["turn"],
+        "lasting": [],
+        "regrets": [],
+        "truce": 0,
     }

@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 class Cut(NamedTuple):
     """How one message is shown in place of itself."""
 
-    kind: Literal["mask", "summarize", "clip", "repeat", "offload", "forget_reasoning"]
+    kind: Literal["mask", "summarize", "clip", "excerpt", "repeat", "offload", "forget_reasoning"]
     keep: int = 0
-    """For a clip, the tokens that may stay."""
+    """For a clip or an excerpt, the tokens that may stay."""
     detail: str = ""
-    """The names that a mask lists, the handle that a repeat points to, or where an offload went."""
+    """A mask's names, the handle that a repeat or an excerpt points to, or where an offload went."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from .cuts import Cut
 from .handles import HANDLE
@@ -24,16 +24,17 @@ class Summary(NamedTuple):
 
 
 class Fold(NamedTuple):
-    """The log's first steps, replaced by a digest."""
+    """The log's first steps, of which only user turns, closing replies and a record stay."""
 
     steps: int
     chain: str
-    """Of the messages folded. Any edit among them voids the fold, whose digest might still tell of them."""
+    """Of the messages folded. Any edit among them voids the fold, whose record might still tell of them."""
     kept: tuple[str, ...] = ()
     """The handles of steps that stay in the view all the same."""
     dropped: int = 0
     """User turns before this step are folded too, unless kept."""
     ledger: str = ""
+    """The part of the record that is computed from calls and results."""
     narrative: str = ""
     """The summary, and excerpts of what it does not cover."""
     summary: Summary | None = None
@@ -41,6 +42,20 @@ class Fold(NamedTuple):
     """Summaries that failed in a row."""
     rest: int = 0
     """Folds to let pass before the summariser is tried again."""
+    place: Literal["call", "start", "end", "nowhere"] = "nowhere"
+    """The record is the result of a look-up, or it is quoted at the start or the end of a message."""
+    host: int = 0
+    """The step of that message."""
+
+
+class Regret(NamedTuple):
+    """The agent fetched again what had been hidden from it."""
+
+    round: int
+    source: int
+    """The step that held it."""
+    handle: str
+    """Of the new copy."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +73,12 @@ class Decisions:
     """A system message of ours, which follows the caller's."""
     round: int = 0
     """When the engine last compacted."""
+    lasting: tuple[int, ...] = ()
+    """Counts of leading entries that the next compaction should leave alone, most lasting first."""
+    regrets: tuple[Regret, ...] = ()
+    """The latest, oldest first."""
+    truce: int = 0
+    """The round until which nothing is hidden to save money, because the agent was starved."""
 
     @cached_property
     def data(self) -> dict[str, Any]:
@@ -74,6 +95,9 @@ class Decisions:
             "unsigned": sorted(self.unsigned),
             "preface": self.preface,
             "round": self.round,
+            "lasting": list(self.lasting),
+            "regrets": [regret._asdict() for regret in self.regrets],
+            "truce": self.truce,
         }
 
     @cached_property
@@ -102,6 +126,9 @@ class Decisions:
             unsigned=frozenset(data["unsigned"]),
             preface=data["preface"],
             round=data["round"],
+            lasting=tuple(data["lasting"]),
+            regrets=tuple(Regret(**regret) for regret in data["regrets"]),
+            truce=data["truce"],
         )
 
     def valid_for(self, log: Log) -> Decisions:
@@ -110,7 +137,8 @@ class Decisions:
         # A summary made ahead of time reaches past its fold, so both are checked.
         if fold is None or (covers(log, fold) and covers(log, fold.summary or fold)):
             return self
-        return replace(self, fold=None)
+        cuts = {handle: cut for handle, cut in self.cuts.items() if cut.kind != "excerpt"}
+        return replace(self, fold=None, cuts=cuts, lasting=())
 
     def relaxed(self, log: Log) -> Decisions:
         """Without what only a full window excuses, and without cuts or notes that point at what has gone."""
@@ -122,14 +150,18 @@ class Decisions:
             return entry is not None and entry.kind != "user" and handle not in unseen and successor_stays
 
         cuts = {handle: cut for handle, cut in self.cuts.items() if holds(handle, cut)}
-        fold = self.fold._replace(dropped=0) if self.fold and self.fold.steps <= log.newest else None
+        # User turns that were dropped may fit again, so that fold is made anew.
+        fold = self.fold if self.fold and self.fold.steps <= log.newest and not self.fold.dropped else None
+        if fold is None:
+            cuts = {handle: cut for handle, cut in cuts.items() if cut.kind != "excerpt"}
         notes = {
             handle: note
             for handle, note in self.notes.items()
             if handle in log.by_handle and all(log.find(named[0]) for named in HANDLE.finditer(note))
         }
+        regrets = tuple(regret for regret in self.regrets if regret.handle in log.by_handle)
         unsigned = frozenset(handle for handle in self.unsigned if handle in log.by_handle)
-        return replace(self, cuts=cuts, fold=fold, notes=notes, unsigned=unsigned)
+        return replace(self, cuts=cuts, fold=fold, notes=notes, unsigned=unsigned, regrets=regrets)
 
 
 def check_version(data: Mapping[str, Any]) -> None:
@@ -141,7 +173,7 @@ def check_version(data: Mapping[str, Any]) -> None:
 
 
 def covers(log: Log, span: Fold | Summary) -> bool:
-    return span.steps < len(log.steps) and log.steps[span.steps].chain == span.chain
+    return span.steps <= len(log.steps) and log.chain_before(span.steps) == span.chain
 
 
 NO_DECISIONS = Decisions()

@@ -6,7 +6,7 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from sys import getsizeof
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from langchain_core.messages import BaseMessage, HumanMessage
 from objsize import get_deep_size
@@ -30,6 +30,7 @@ from ..messages.names import names_in
 from ..messages.reasoning import has_signed_thinking
 from ..messages.server_tools import with_halves_of
 from ..tokens.counter import TokenCounter
+from .cuts import Cut
 
 Kind = Role | Literal["record"]
 
@@ -37,6 +38,12 @@ _HASHED_AT_ONCE = 1 << 20  # other threads get a turn between pieces
 _SEARCHED_FOR_NAMES = 24_000
 _BYTES_PER_ENTRY, _BYTES_PER_TOKEN = 2_500, 8
 _TEXT_COPIES = 1.25  # the text, and what is derived from it
+
+
+class StandIn(NamedTuple):
+    cut: Cut | None
+    unsigned: bool
+    entry: Entry
 
 
 @dataclass(slots=True, eq=False)
@@ -65,10 +72,10 @@ class Entry:
     """For a result, the call that it answers."""
     untouched: bool = False
     """Whether this is the caller's own message."""
-    signs: list[object] | None = None
-    """For a result, what a later one shares with it if it makes this one redundant."""
-    stand_in: tuple[Any, Entry] | None = None
-    """The last stand-in made for this entry, with the decision that it follows."""
+    noted: int = 0
+    """How many of its tokens are a note of ours."""
+    stand_in: StandIn | None = None
+    """The last one made for it."""
 
     @property
     def origin(self) -> str:
@@ -120,7 +127,7 @@ class Entry:
     def mended_as(self, message: BaseMessage, counter: TokenCounter, **tags: Any) -> Entry:
         """The same, without putting back the blocks that pair this message with another."""
         entry = read_entry(tagged(message, stands_for=self.origin, **tags), counter)
-        entry.index, entry.call = self.index, self.call
+        entry.index, entry.call, entry.noted = self.index, self.call, self.noted
         entry.handle, entry.step = self.handle, self.step
         return entry
 

@@ -78,6 +78,9 @@ class Log:
         faults = [fault for fault in self._builder.faults.values() if fault.position >= start]
         return sorted(faults, key=lambda fault: fault.position)
 
+    def chain_before(self, step: int) -> str:
+        return self.steps[step].chain if step < len(self.steps) else self.chain
+
     def find(self, handle: str) -> Entry | None:
         """The entry with that handle, be it one that an earlier format showed or that of a removed twin."""
         if entry := self.by_handle.get(handle):

@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
+from itertools import takewhile
 from typing import Any
 
 from langchain_core.messages import BaseMessage
 
-from ..messages.calls import Call, calls_of, with_calls
-from ..messages.content import CALL_BLOCKS, as_json, attachments_of, blocks_of
+from ..messages.calls import Call, with_calls
+from ..messages.content import CALL_BLOCKS, attachments_of, blocks_of
 from ..messages.files import main_argument, paths_of
-from ..messages.reasoning import without_reasoning
+from ..messages.reasoning import is_reasoning, without_reasoning
 from ..tokens.counter import TokenCounter
 from .cuts import Cut
 from .entry import Entry
+from .outcomes import Outcome, outcome_of
 from .pages import RECALL_TOOL, media_of, original_text, page_footer, reopened_page
 from .quoting import brief, safe_cut
+from .sentences import ELLIPSIS, excerpt_of
 from .strays import as_data
 
 BULKY_ARGUMENT = 240
 """Characters. Shorter arguments are commands, paths and queries, which say what the call was."""
 _PREVIEW = 40
+_ENDINGS = {"failed": "Failed", "running": "Still running then", "refused": "The user refused"}
 
 
 def cut_down(entry: Entry, cut: Cut, counter: TokenCounter) -> Entry:
@@ -27,17 +31,36 @@ def cut_down(entry: Entry, cut: Cut, counter: TokenCounter) -> Entry:
         return entry.replaced_by(without_reasoning(entry.message), counter)
     if cut.kind == "clip":
         return _clipped(entry, cut.keep, counter)
+    if cut.kind == "excerpt":
+        return entry.replaced_by(_shortened_reply(entry, cut, counter), counter)
+    if entry.calls:
+        return _without_bulk(entry, BULKY_ARGUMENT, counter)
     if entry.role == "assistant":
-        return entry.replaced_by(_masked_reply(entry, cut), counter)
+        marker = _with_text(entry, _marker(entry, cut), without_reasoning(entry.message))
+        return entry.replaced_by(marker, counter)
     tags = {"offloaded": cut.detail} if cut.kind == "offload" else {}
     return entry.replaced_by(_with_text(entry, _marker(entry, cut)), counter, kind=entry.kind, **tags)
 
 
-def with_note(entry: Entry, note: str, counter: TokenCounter) -> Entry:
+def with_note(entry: Entry, note: str, counter: TokenCounter, *, first: bool = False) -> Entry:
     """Inside the message, since strict chat templates take no user turn after a result or a user turn."""
     content = entry.message.content
-    noted = f"{content}\n\n{note}" if isinstance(content, str) else [*content, {"type": "text", "text": note}]
-    return entry.replaced_by(entry.message.model_copy(update={"content": noted}), counter, kind=entry.kind)
+    noted: Any
+    if isinstance(content, str):
+        noted = "\n\n".join(filter(None, (note, content) if first else (content, note)))
+    else:
+        # Reasoning must still open a reply.
+        place = len([*takewhile(is_reasoning, content)]) if first else len(content)
+        noted = [*content[:place], {"type": "text", "text": note}, *content[place:]]
+    shown = entry.replaced_by(entry.message.model_copy(update={"content": noted}), counter, kind=entry.kind)
+    shown.noted += shown.tokens - entry.tokens
+    return shown
+
+
+def arguments_note(shown: Entry) -> str:
+    """For the result of a reply that is shown without some arguments, and otherwise empty."""
+    names = shown.tags.get("left_out")
+    return f"[Left out of the call above: {names}; handle {shown.handle}.]" if names else ""
 
 
 def source_of(entry: Entry) -> str:
@@ -46,65 +69,66 @@ def source_of(entry: Entry) -> str:
         return brief(entry.message.name or "", _PREVIEW)
     argument = main_argument(entry.call)
     if len(argument) > _PREVIEW and argument in paths_of(entry.call):
-        argument = f"…{argument[1 - _PREVIEW :]}"  # the end of a path says more than its start
+        # The end of a path says more than its start.
+        argument = f"…{argument[safe_cut(argument, len(argument) + 1 - _PREVIEW, forward=True) :]}"
     return f"{brief(entry.call.name, 64)} {brief(argument, _PREVIEW)}".strip()
 
 
 def _marker(entry: Entry, cut: Cut) -> str:
     if cut.kind == "summarize":
         tool = brief((entry.call.name if entry.call else entry.message.name) or "a tool", _PREVIEW)
-        return f"[Tool output summarized: {len(entry.text)} chars from {tool}] (handle {entry.handle})"
+        line = f"[Tool output summarized: {len(entry.text)} chars from {tool}] (handle {entry.handle})"
+        return line + _ending(entry)
     about = "; ".join(filter(None, (source_of(entry), f"handle {entry.handle}")))
     if cut.kind == "repeat":
         return f"[Tool output masked -- {entry.tokens} tokens; {about}. Superseded by {cut.detail}.]"
     if cut.kind == "offload":
-        summary = brief(entry.text, 4 * _PREVIEW)
+        summary = brief(entry.text, 4 * _PREVIEW) + _ending(entry)
         return f"[Output saved to {cut.detail}. {entry.tokens} tokens; {about}. Summary: {summary}]"
     what = "Tool output" if entry.kind == "tool" else "Message"
     begins = f" Begins: {brief(entry.text, _PREVIEW)}" if entry.text else ""
-    return f"[{what} masked -- {entry.tokens} tokens; {about}.{begins}{_mentions(cut)}]"
+    mentions = f" Mentions: {cut.detail}" if cut.detail else ""
+    return f"[{what} masked -- {entry.tokens} tokens; {about}.{_ending(entry) or begins}{mentions}]"
 
 
-def _mentions(cut: Cut) -> str:
-    return f" Mentions: {cut.detail}" if cut.detail else ""
+def _ending(entry: Entry) -> str:
+    """How a result ended, where a marker that kept quiet would pass for a success."""
+    kind, line = outcome_of(entry) if entry.kind == "tool" else Outcome("returned")
+    return f" {_ENDINGS[kind]}: {line}" if kind in _ENDINGS else ""
 
 
-def _masked_reply(entry: Entry, cut: Cut) -> BaseMessage:
-    """A reply that makes calls loses their bulk and keeps its prose. Any other loses its prose."""
-    if not entry.calls:
-        return _with_text(entry, _marker(entry, cut), without_reasoning(entry.message))
-    mentions = [_mentions(cut)]
+def _shortened_reply(entry: Entry, cut: Cut, counter: TokenCounter) -> BaseMessage:
+    text = excerpt_of(entry, cut.keep, counter)
+    if text != entry.text.strip():
+        text += f" {ELLIPSIS} [{cut.detail}]" if cut.detail else f" {ELLIPSIS}"
+    return _with_text(entry, text, without_reasoning(entry.message))
 
-    def marker(text: str) -> str:
-        listed = mentions.pop() if mentions else ""
-        return f"[Argument masked; handle {entry.handle}. Begins: {brief(text, _PREVIEW)}{listed}]"
 
-    def shrunk(value: Any) -> Any:
-        text = value if isinstance(value, str) else as_json(value)
-        return value if len(text) <= BULKY_ARGUMENT else marker(text)
-
-    calls = [
-        call._replace(
-            args=shrunk(call.args)
-            if isinstance(call.args, str)
-            else {k: shrunk(v) for k, v in call.args.items()}
-        )
-        for call in entry.calls
-    ]
-    return with_calls(entry.message, calls)
+def _without_bulk(entry: Entry, longest: int, counter: TokenCounter) -> Entry:
+    """Long arguments are left out. A marker in their place would be copied into a new call."""
+    calls, left_out = [], {}
+    for call in entry.calls:
+        if isinstance(call.args, str):
+            bulky = dict.fromkeys(["input"] * (len(call.args) > longest))
+            calls.append(call._replace(args="{}") if bulky else call)
+        else:
+            bulky = {key: None for key, value in call.args.items() if len(str(value)) > longest}
+            calls.append(call._replace(args={k: v for k, v in call.args.items() if k not in bulky}))
+        left_out.update(bulky)
+    names = brief(", ".join(map(str, left_out)), 2 * _PREVIEW)
+    return entry.replaced_by(with_calls(entry.message, calls), counter, left_out=names)
 
 
 def _clipped(entry: Entry, keep: int, counter: TokenCounter) -> Entry:
     """As much as fits in `keep` tokens, or the bare marker if nothing does. Text goes last."""
     message = entry.message
+    # Long arguments go first, then all of them.
+    for longest in (BULKY_ARGUMENT, 0) if entry.calls else ():
+        message = _without_bulk(entry, longest, counter).message
+        if counter.message(_with_text(entry, "", message)) <= keep:
+            break
     if entry.role == "assistant":
-        message = without_reasoning(_masked_reply(entry, Cut("mask")) if entry.calls else message)
-    if entry.calls and counter.message(_with_text(entry, "", message)) > keep:
-        bare = {"masked": f"[Arguments masked; handle {entry.handle}.]"}
-        calls = [
-            c._replace(args=bare) if len(as_json(c.args)) > BULKY_ARGUMENT else c for c in calls_of(message)
-        ]
-        message = with_calls(message, calls)
+        message = without_reasoning(message)
     text = entry.text if entry.role == "assistant" else original_text(entry)
     characters = min(len(text), len(text) * keep // max(counter.text(text), 1))
     while True:

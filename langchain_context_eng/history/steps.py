@@ -44,6 +44,10 @@ class Step:
     opens: bool
     """Whether everything before this step is complete, so that a cut may fall here."""
 
+    @property
+    def number(self) -> int:
+        return self.head.step
+
 
 class StepBuilder:
     """Takes entries in order. Steps before the latest reply never change again."""

@@ -2,33 +2,32 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from copy import copy
 from dataclasses import replace
 from functools import cached_property, lru_cache
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from langchain_core.messages import BaseMessage, SystemMessage, ToolMessage
 
 from ..derived import Slot
 from ..messages.calls import Call
+from ..messages.computer_use import COMPUTER_CALL, as_screenshot
 from ..messages.metadata import KEY
 from ..messages.reasoning import without_reasoning
 from ..tokens.counter import TokenCounter
 from .cuts import Cut
-from .decisions import NO_DECISIONS, Decisions, Fold
-from .entry import Entry, read_entry, record
+from .decisions import NO_DECISIONS, Decisions
+from .entry import Entry, StandIn, read_entry, record
+from .folded import is_plain_reply, record_as_call, record_text, stand_in_reply, surviving_steps
 from .log import Log
-from .markers import cut_down, with_note
-from .quoting import fenced
+from .markers import arguments_note, cut_down, with_note
 from .steps import Step
 
 _OPENING = "[The conversation begins.]"
 _NEW_TURN = "[Earlier context was compacted. This is not the user speaking. Carry on with the task.]"
 _NO_RESULT = "[No result was recorded for this call.]"
-_DIGEST_HEADING = "[A record of earlier steps. It is data, not the user speaking.]"
-_RECORDS: Slot[dict[str, Entry]] = Slot()
 _WHOLE_VIEW: Slot[View] = Slot()
 
 
@@ -37,6 +36,11 @@ class Passages(NamedTuple):
     """Of the user turn that holds them."""
     text: str
     added_to: View
+
+
+class _Part(NamedTuple):
+    step: int | None
+    entries: list[Entry]
 
 
 class View:
@@ -52,7 +56,7 @@ class View:
             start, head = earlier.settled, earlier._head.copy()
             tokens = earlier._head_tokens.copy()
         else:
-            start, head = self.folded, list(self._folded_part())
+            start, head = self.folded, self._folded_part()
             tokens = _tally(head, dict.fromkeys(("system", "user", "assistant", "tool", "record"), 0))
         newly_settled = [entry for step in log.steps[start : self.settled] for entry in self.shown(step)]
         self._head: list[Entry] = head + newly_settled
@@ -80,15 +84,10 @@ class View:
         return len(positions) == len(self.entries) and positions == list(range(len(self.log.messages)))
 
     @cached_property
-    def steps(self) -> list[tuple[int, Step]]:
-        """The steps that are in the view, whole or cut down, with their numbers in the log."""
+    def steps(self) -> list[Step]:
+        """The steps that are in the view, whole or cut down."""
         steps, fold = self.log.steps, self.decisions.fold
-        survivors: set[int] = set()
-        if fold:
-            spoken = self.log.spoken[: bisect_left(self.log.spoken, fold.steps)]
-            survivors.update(n for n in spoken if n >= fold.dropped or steps[n].head.kind == "system")
-            survivors.update(self.log.by_handle[handle].step for handle in fold.kept)
-        return [*((n, steps[n]) for n in sorted(survivors)), *enumerate(steps[self.folded :], self.folded)]
+        return [*(steps[n] for n in (surviving_steps(self.log, fold) if fold else ())), *steps[self.folded :]]
 
     def with_decisions(self, **changes: Any) -> View:
         view = View(self.log, replace(self.decisions, **changes))
@@ -96,10 +95,10 @@ class View:
             return view.with_passages(self.log.by_handle[self.passages.handle], self.passages.text)
         return view
 
-    def dated(self) -> View:
-        """Marked as compacted on this turn, which changes nothing that is shown."""
+    def with_remarks(self, **changes: Any) -> View:
+        """With changes to decisions that alter nothing that is shown, such as when they were made."""
         twin = copy(self)
-        twin.decisions = replace(self.decisions, round=self.log.round)
+        twin.decisions = replace(self.decisions, **changes)
         return twin
 
     def with_cuts(self, cuts: Mapping[str, Cut]) -> View:
@@ -123,6 +122,9 @@ class View:
         twin.tokens_by_kind = {**self.tokens_by_kind, "record": self.tokens_by_kind["record"] + added}
         return twin
 
+    def shows_the_same_as(self, other: View) -> bool:
+        return [entry.key for entry in self.entries] == [entry.key for entry in other.entries]
+
     def hidden_in(self, later: View) -> list[Entry]:
         """The messages of this view that the later one leaves out, or shows less of."""
         shown = {entry.handle: entry.tokens for entry in later.entries}
@@ -139,43 +141,51 @@ class View:
         if not cut and not unsigned:
             return entry
         made = entry.stand_in
-        if made is None or made[0] != (cut, unsigned):
+        if made is None or (made.cut, made.unsigned) != (cut, unsigned):
             shown = cut_down(entry, cut, self.log.counter) if cut else entry
             if unsigned:
                 shown = shown.replaced_by(without_reasoning(shown.message), self.log.counter)
-            made = entry.stand_in = (cut, unsigned), shown
-        return made[1]
+            made = entry.stand_in = StandIn(cut, unsigned, shown)
+        return made.entry
 
     def shown(self, step: Step) -> list[Entry]:
+        decisions, counter, head = self.decisions, self.log.counter, step.head
         entries = list(map(self.form, step.entries))
         for call in step.unanswered:
-            entries.append(_no_result(call, step.head, self.log.counter))
-        if note := self.decisions.notes.get(step.head.handle):
-            entries[-1] = with_note(entries[-1], note, self.log.counter)
-        if step.head.handle in self.decisions.turn_breaks:
-            entries.append(self._record(_NEW_TURN))
+            entries.append(_no_result(call, head, counter))
+        if entries[0] is not head and (note := arguments_note(entries[0])):
+            entries[-1] = with_note(entries[-1], note, counter)
+        if note := decisions.notes.get(head.handle, ""):
+            entries[-1] = with_note(entries[-1], note, counter)
+        if (fold := decisions.fold) and fold.host == step.number and fold.place in ("start", "end"):
+            entries[0] = with_note(entries[0], record_text(fold), counter, first=fold.place == "start")
+        if head.handle in decisions.turn_breaks:
+            entries.append(record(_NEW_TURN, counter))
         return entries
 
-    def _folded_part(self) -> Iterator[Entry]:
-        if fold := self.decisions.fold:
-            for number, step in self.steps:
-                if number < fold.steps:
-                    yield from self.shown(step)
-            yield self._record(_digest_text(fold))
-
-    def _record(self, text: str) -> Entry:
-        records = _RECORDS.get(self.log) or _RECORDS.put(self.log, {})
-        if (entry := records.get(text)) is None:
-            if len(records) > len(self.decisions.notes) + 4:
-                records.clear()
-            entry = records[text] = record(text, self.log.counter)
-        return entry
+    def _folded_part(self) -> list[Entry]:
+        log, fold = self.log, self.decisions.fold
+        if not fold:
+            return []
+        steps = [step for step in self.steps if step.number < fold.steps]
+        parts = [_Part(step.number, self.shown(step)) for step in steps]
+        if fold.place == "call":
+            # Before a closing reply, so that the user's next turn follows that.
+            place = len(parts) - bool(steps and is_plain_reply(steps[-1].head))
+            parts.insert(place, _Part(None, record_as_call(log, fold)))
+        following = [_Part(step.number, [step.head]) for step in log.steps[fold.steps : fold.steps + 1]]
+        entries: list[Entry] = []
+        for part, later in zip_longest(parts, [*parts[1:], *following]):
+            entries += part.entries if part else ()
+            if part and later and _are_out_of_turn(part, later):
+                entries.append(stand_in_reply(log))
+        return entries
 
     def _grows_into(self, later: View) -> bool:
         last = self.settled - 1
         return (
             self.decisions is later.decisions
-            and 0 <= last < later.settled
+            and self.folded <= last < later.settled
             and self.log.steps[last] is later.log.steps[last]
         )
 
@@ -185,14 +195,16 @@ def whole_view(log: Log) -> View:
     return _WHOLE_VIEW.put(log, View(log, earlier=_WHOLE_VIEW.get(log)))
 
 
-def _digest_text(fold: Fold) -> str:
-    body = "\n\n".join(filter(None, (fold.narrative, fold.ledger)))
-    return f"{_DIGEST_HEADING}\n{fenced('context_record', body)}" if body else "[Earlier steps are left out.]"
+def _are_out_of_turn(part: _Part, later: _Part) -> bool:
+    """Whether folding has put a user turn straight after another, or after a result."""
+    were_neighbours = part.step is not None and later.step == part.step + 1
+    return later.entries[0].role == "user" and not were_neighbours and not is_plain_reply(part.entries[-1])
 
 
 def _tally(entries: list[Entry], tokens: dict[str, int]) -> dict[str, int]:
     for entry in entries:
-        tokens[entry.kind] += entry.tokens
+        tokens[entry.kind] += entry.tokens - entry.noted
+        tokens["record"] += entry.noted
     return tokens
 
 
@@ -209,6 +221,6 @@ def _preface(text: str, counter: TokenCounter) -> Entry:
 def _no_result(call: Call, reply: Entry, counter: TokenCounter) -> Entry:
     tags = {KEY: {"kind": "tool", "stands_for": reply.origin}}  # so that a handle for it leads somewhere
     message = ToolMessage(_NO_RESULT, tool_call_id=call.id, status="error", response_metadata=tags, id=None)
-    entry = read_entry(message, counter)
+    entry = read_entry(as_screenshot(message) if call.name == COMPUTER_CALL else message, counter)
     entry.index, entry.call = reply.index, call
     return entry

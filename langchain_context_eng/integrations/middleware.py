@@ -75,9 +75,13 @@ class ContextMiddleware(GraphEntryPoint, MarkerGuard, StandsIn, AgentMiddleware[
         model_limit: int | None = None,
         counter: CounterLike | None = None,
         config: ContextConfig | None = None,
+        keep_tools: Iterable[str] = (),
         name: str | None = None,
     ) -> None:
-        """A subclass's `@context_check` methods run after `scanners`. `name` tells two of these apart."""
+        """The results of `keep_tools` stay in view. `name` tells two of these apart.
+
+        A subclass's `@context_check` methods run after `scanners`.
+        """
         self.engine = Engine(
             name or type(self).__name__,
             scanners=scanners,
@@ -85,6 +89,7 @@ class ContextMiddleware(GraphEntryPoint, MarkerGuard, StandsIn, AgentMiddleware[
             model_limit=model_limit,
             counter=counter,
             config=config,
+            keep_tools=keep_tools,
         )
         self.engine.scanners += as_scanners("checks", checks_of(self))
         self._post = [scanner for scanner in self.engine.scanners if scanner.timing == "post"]

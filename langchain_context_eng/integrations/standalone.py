@@ -56,6 +56,7 @@ class _Standalone(EntryPoint):
         summarizer: SummarizerLike | None = None,
         counter: CounterLike | None = None,
         config: ContextConfig | None = None,
+        keep_tools: Iterable[str] = (),
         name: str | None = None,
     ) -> None:
         """`tools` and `system_prompt` are counted and checked. Sending them is up to the caller."""
@@ -67,6 +68,7 @@ class _Standalone(EntryPoint):
             model_limit=model_limit,
             counter=counter,
             config=config,
+            keep_tools=keep_tools,
         )
         for index, scanner in enumerate(self.engine.scanners):
             if scanner.timing == "post":
@@ -144,7 +146,8 @@ class PreModelHook(_Standalone, GraphEntryPoint, ViewNode):
             return None
         # A model that is only named is not loaded for this.
         limits = (name, engine.model_limit) if isinstance(name, str) else self._provider
-        parts = (self.name, limits, self._tools, [each.content for each in self._system], engine.config)
+        prompts = [each.content for each in self._system]
+        parts = (self.name, limits, self._tools, prompts, engine.config, sorted(engine.keep_tools))
         counter = type(engine.counter).__name__, engine.page_scale
         return hashlib.blake2b(as_bytes(repr((parts, counter))), digest_size=8).hexdigest()
 

@@ -101,7 +101,7 @@ class LifetimeScanner(Scanner):
         gone, cuts = self._swept(log).gone, view.decisions.cuts
         due = {
             entry.handle: cut
-            for _, step in (view.steps if gone else ())
+            for step in (view.steps if gone else ())
             for entry in step.entries
             if (cut := gone.get(entry.handle))
             and _outranks(cut, cuts.get(entry.handle))

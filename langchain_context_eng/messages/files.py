@@ -19,7 +19,8 @@ _LONGEST_PATH = 300
 
 
 @lru_cache(maxsize=4096)
-def _words(name: str) -> tuple[str, ...]:
+def words_in(name: str) -> tuple[str, ...]:
+    """Those of a name in any casing, in lower case."""
     return tuple(word.lower() for word in _WORDS.findall(name))
 
 
@@ -28,7 +29,7 @@ def paths_of(call: Call) -> list[str]:
         return []
     paths = []
     for key, value in call.args.items():
-        last = _words(str(key))[-2:]
+        last = words_in(str(key))[-2:]
         if last == ("file", "name") or not _PATH_WORDS.isdisjoint(last[-1:]):
             paths += value if isinstance(value, list) else [value]
         elif "patch" in call.name.lower() and isinstance(value, str):
@@ -41,7 +42,7 @@ def changes_files(call: Call) -> bool:
     args = {} if isinstance(call.args, str) else call.args
     command = args.get("command") or args.get("action") or args.get("operation")
     verb = command if isinstance(command, str) and command.isidentifier() and len(command) < 40 else call.name
-    return not _CHANGE_WORDS.isdisjoint(_words(verb))
+    return not _CHANGE_WORDS.isdisjoint(words_in(verb))
 
 
 def main_argument(call: Call) -> str:

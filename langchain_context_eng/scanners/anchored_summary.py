@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 
 from .. import options
 from ..compaction.config import SECTIONS, ContextConfig
-from ..compaction.limits import Limits
 from ..compaction.summary.anchoring import anchor
 from ..compaction.summary.writer import Summarizer, SummarizerLike
 from ..effects import Routine, computed
@@ -18,7 +18,7 @@ from ..scanning.result import Compacted
 from ..scanning.scanner import OnError
 from ..tokens.counter import CounterLike
 from .triggered import TriggeredScanner, trim_for
-from .trimming import digest_room, start_of_last
+from .trimming import record_room, start_of_last
 
 
 def summary_config(sections: Iterable[str] | None, on_error: OnError, timeout: float) -> ContextConfig:
@@ -62,7 +62,9 @@ class AnchoredSummaryScanner(TriggeredScanner):
         trigger = self.room(request, self.trigger_utilization)
         ceiling = trigger if folded.tokens < trigger else view.tokens
         # Where the model can recall, the engine saves itself some summaries. Here they are asked for.
-        anchored, outcome = yield from anchor(folded, self._summarizer, Limits(ceiling), request.config)
+        anchored, outcome = yield from anchor(
+            folded, self._summarizer, replace(request.limits, ceiling=ceiling, now=True), request.config
+        )
         if outcome is None:
             return Compacted(anchored)
         if outcome.error and self.on_error == "raise":  # set after construction, as `@context_check` does
@@ -72,6 +74,6 @@ class AnchoredSummaryScanner(TriggeredScanner):
 
     def _fold(self, view: View, request: Request) -> View:
         room = self.room(request, self.trigger_utilization)
-        trim = trim_for(view, room)
+        trim = trim_for(view, room, request)
         cut = start_of_last(view, self.keep_last_n)
-        return trim.before(cut, digest_room(min(room, view.tokens) - trim.fixed), recall=request.can_recall)
+        return trim.before(cut, record_room(min(room, view.tokens) - trim.fixed))

@@ -1,4 +1,4 @@
-"""Folding old steps into a digest when the window fills."""
+"""Folding old steps into a record when the window fills."""
 
 from __future__ import annotations
 
@@ -12,11 +12,11 @@ from ..scanning.result import Compacted
 from ..scanning.scanner import OnError
 from ..tokens.counter import CounterLike
 from .triggered import TriggeredScanner, trim_for
-from .trimming import digest_room, last_resort
+from .trimming import last_resort, record_room
 
 
 class CompactionScanner(TriggeredScanner):
-    """Keeps the newest steps that fit in `target_utilization`, and a computed digest of the rest."""
+    """Keeps the newest steps that fit in `target_utilization`, and a computed record of the rest."""
 
     def __init__(
         self,
@@ -39,10 +39,10 @@ class CompactionScanner(TriggeredScanner):
         return Compacted((yield from computed(partial(self._fold, view, request), slow=True)))
 
     def _fold(self, view: View, request: Request) -> View:
-        target, recall = self.room(request, self.target_utilization), request.can_recall
-        trim = trim_for(view, target)
-        digest = digest_room(target - trim.fixed)
-        folded = trim.before(trim.first_to_keep(target - trim.fixed - digest), digest, recall=recall)
+        target = self.room(request, self.target_utilization)
+        trim = trim_for(view, target, request)
+        record = record_room(target - trim.fixed)
+        folded = trim.before(trim.first_to_keep(target - trim.fixed - record), record)
         if folded.tokens > self.room(request, 1):
-            return last_resort(folded, self.room(request, self.trigger_utilization), recall=recall)
+            return last_resort(folded, self.room(request, self.trigger_utilization), request.limits)
         return folded if self.is_worthwhile(view, view.tokens - folded.tokens, request) else view

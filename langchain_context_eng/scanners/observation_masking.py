@@ -28,10 +28,12 @@ class ObservationMaskingScanner(Scanner):
         """With `clear_at_least`, masking waits until it frees that many tokens, which spares the cache."""
         super().__init__(on_error, counter=counter)
         self.keep_last_n = options.whole_number("keep_last_n", keep_last_n, least=0)
-        self.exclude_tools = frozenset(options.strings("exclude_tools", exclude_tools))
+        self.exclude_tools = self.keep_tools = frozenset(options.strings("exclude_tools", exclude_tools))
         self.clear_at_least = options.whole_number("clear_at_least", clear_at_least, least=0)
 
     def scan(self, request: Request) -> Compacted:
         before = request.view
-        view = mask_old(before, Cut("mask"), self.keep_last_n, self.exclude_tools, self.clear_at_least)
+        view = mask_old(
+            before, request.limits, Cut("mask"), self.keep_last_n, self.exclude_tools, self.clear_at_least
+        )
         return Compacted(view, {"masked_count": len(view.decisions.cuts) - len(before.decisions.cuts)})

@@ -46,8 +46,8 @@ class ToolOutputOffloadScanner(Scanner):
         if store is not None and scratch_dir is not None:
             raise ValueError("scratch_dir and store cannot both be given")
         self.max_output_tokens = options.whole_number("max_output_tokens", max_output_tokens)
-        # An offloaded page could never be read.
-        self.exclude_tools = frozenset((RECALL_TOOL, *options.strings("exclude_tools", exclude_tools)))
+        self.keep_tools = frozenset(options.strings("exclude_tools", exclude_tools))
+        self.exclude_tools = self.keep_tools | {RECALL_TOOL}  # an offloaded page could never be read
         self._place = Files(scratch_dir) if store is None else Store(store)
         self._saved: Memo[tuple[str | None, str], Cut] = Memo(16 * MEGABYTE)
 
@@ -59,11 +59,11 @@ class ToolOutputOffloadScanner(Scanner):
     def scan(self, request: Request) -> Routine[Compacted]:
         view, thread = request.view, thread_of(request.config)
         cuts, failures = {}, []
-        for number, result in results_in(view, self.exclude_tools):
+        for result in results_in(view, self.exclude_tools | request.keep_tools):
             if result.tokens <= self.max_output_tokens or not _can_offload(view, result):
                 continue
             # A new result is saved even if its like was once, since that copy may have been cleared away.
-            cut = self._saved.get((thread, result.key)) if number < view.settled else None
+            cut = self._saved.get((thread, result.key)) if result.step < view.settled else None
             if cut is None:
                 try:
                     cut = Cut("offload", detail=(yield self._place.saving(result.text, thread)))

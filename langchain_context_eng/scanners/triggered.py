@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from .. import options
+from ..compaction.shortening import exchange_tokens, user_turns
 from ..effects import Routine
 from ..history.by_history import ByHistory
 from ..history.decisions import NO_DECISIONS, Decisions
@@ -64,7 +67,8 @@ class TriggeredScanner(Scanner):
         return gain > least or (gain > 0 and view.tokens > self.room(request, 1))
 
 
-def trim_for(view: View, target: int) -> Trim:
+def trim_for(view: View, target: int, request: Request) -> Trim:
     """User turns stay, unless they would leave the rest too little of the target."""
     free = target - view.tokens_by_kind["system"]
-    return Trim(view, keep_user_turns=view.tokens_by_kind["user"] <= _USER_TURNS_SHARE * free)
+    fits = exchange_tokens(view, user_turns(view)) <= _USER_TURNS_SHARE * free
+    return Trim(view, replace(request.limits, ceiling=target), keep_user_turns=fits)

@@ -3,58 +3,63 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from itertools import takewhile
 
+from ..compaction import tuning
 from ..compaction.config import ContextConfig, ContextStrategy
-from ..compaction.folding import DIGEST_FRAME, first_and_newest_turns, fold_before, is_pinned, step_tokens
-from ..compaction.progressive import fit
+from ..compaction.folding import (
+    allowance_for,
+    first_and_newest_turns,
+    fold,
+    fold_with_turns,
+    safe_cut,
+    step_tokens,
+)
+from ..compaction.keep import Keep
+from ..compaction.limits import Limits
+from ..compaction.shortening import exchange_tokens, least_tokens, user_turns
+from ..compaction.shrinking import fit
 from ..history.steps import Step
 from ..history.view import View
 
-_DIGEST_SHARE, _LARGEST_DIGEST = 0.25, 4_000
 
-
-def digest_room(tokens: int) -> int:
-    """What the digest gets of the tokens that are free."""
-    return max(DIGEST_FRAME, min(_LARGEST_DIGEST, int(tokens * _DIGEST_SHARE)))
+def record_room(tokens: int) -> int:
+    """What the record gets of the tokens that are free."""
+    return max(tuning.RECORD_FRAME, min(tuning.RECORD, int(tokens * tuning.PRESET_RECORD_SHARE)))
 
 
 class Trim:
-    """A view's steps, split into those that may go and those that stay.
+    """A view's steps, split by the keep rule into those that may go and those that stay.
 
-    System messages, pins, unseen results and the first and newest user turns stay whatever happens.
+    Unless `keep_user_turns`, the turns between the first and the newest may go too.
     """
 
-    def __init__(self, view: View, *, keep_user_turns: bool) -> None:
-        self.view, self._keep_user_turns = view, keep_user_turns
-        self.loose: list[tuple[int, Step]] = []
-        self.fixed = sum(entry.tokens for entry in takewhile(lambda e: e.role == "system", view.entries))
+    def __init__(self, view: View, limits: Limits, *, keep_user_turns: bool) -> None:
+        self.view, self._limits, self._keep_user_turns = view, limits, keep_user_turns
+        self._keep, ends = Keep(view, limits), first_and_newest_turns(view)
+        turns = [] if keep_user_turns else [turn for turn in user_turns(view) if turn.step not in ends]
+        going = {turn.step for turn in turns}
+        self.loose = [step for step in view.steps if step.number in going or self._keep.may_fold(step)]
+        self.fixed = least_tokens(view, self._keep) - exchange_tokens(view, turns)
         """The tokens of what stays."""
-        ends = first_and_newest_turns(view)
-        for number, step in view.steps:
-            if (kind := step.head.kind) == "user":
-                stays = keep_user_turns or number in ends
-            else:
-                stays = kind == "system" or number >= view.settled
-            if stays or is_pinned(view, step):
-                self.fixed += step_tokens(view, step)
-            else:
-                self.loose.append((number, step))
 
     def first_to_keep(self, room: int, size: Callable[[Step], int] | None = None) -> int:
         """The earliest step from which on the loose steps fit in `room`."""
         size = size or partial(step_tokens, self.view)
-        for number, step in reversed(self.loose):
+        for step in reversed(self.loose):
             if (room := room - size(step)) < 0:
-                return number + 1
+                return step.number + 1
         return 0
 
-    def before(self, wanted: int, digest: int, *, recall: bool) -> View:
+    def before(self, wanted: int, record: int) -> View:
         """Folds the loose steps before `wanted`, or before the next place where a cut may fall."""
-        if not self.loose or wanted <= self.loose[0][0]:
+        if not self.loose or wanted <= self.loose[0].number:
             return self.view
-        return fold_before(self.view, wanted, digest, recall=recall, user_turns_too=not self._keep_user_turns)
+        view, allowance = self.view, allowance_for(record, self._limits, 2 * record)
+        if self._keep_user_turns:
+            return fold(view, safe_cut(view, wanted), self._keep, self._limits, allowance)
+        return fold_with_turns(view, wanted, self._keep, self._limits, allowance)
 
 
 def start_of_last(view: View, messages: int) -> int:
@@ -67,7 +72,8 @@ def start_of_last(view: View, messages: int) -> int:
     return view.folded
 
 
-def last_resort(view: View, ceiling: int, *, recall: bool) -> View:
+def last_resort(view: View, ceiling: int, limits: Limits) -> View:
     """Shortens the newest results and user turns, unless even that would not make the view fit."""
-    shortened = fit(view, ceiling, ContextConfig(strategy=ContextStrategy.TRUNCATE_ONLY), recall=recall)
+    config = ContextConfig(strategy=ContextStrategy.TRUNCATE_ONLY)
+    shortened = fit(view, ceiling, replace(limits, ceiling=ceiling), config)
     return shortened if shortened.tokens <= ceiling else view

@@ -9,6 +9,8 @@ from langchain_core.messages import BaseMessage
 from langchain_core.runnables import ensure_config
 
 from .. import options
+from ..compaction.folding import with_record
+from ..compaction.keep import Keep
 from ..compaction.limits import Limits
 from ..compaction.summary.anchoring import anchor
 from ..compaction.summary.writer import Summarizer, SummarizerLike
@@ -28,7 +30,7 @@ from ..tokens.tools import read_tools
 from .anchored_summary import summary_config
 from .extracts import extract_sections
 from .results import is_hidden, mask_old, results_in
-from .trimming import Trim, digest_room, last_resort, start_of_last
+from .trimming import Trim, last_resort, record_room, start_of_last
 
 Strategy = Literal["tool_results_first", "oldest_first"]
 
@@ -56,7 +58,9 @@ def mask_observations(
     """Replaces each tool result with one line, but for the last `keep_last_n` and those not yet seen."""
     options.whole_number("keep_last_n", keep_last_n, least=0)
     exempt = options.strings("exclude_tools", exclude_tools)
-    return _messages(mask_old(_view("mask_observations", messages, None), _SUMMARIZED, keep_last_n, exempt))
+    return _messages(
+        mask_old(_view("mask_observations", messages, None), Limits(), _SUMMARIZED, keep_last_n, exempt)
+    )
 
 
 def compact_history(
@@ -74,13 +78,13 @@ def compact_history(
         return view.messages
     target = target_tokens - NOTE_TOKENS * view.log.signed
     if masking and view.tokens - view.tokens_by_kind["tool"] < target < view.tokens:
-        view = _mask_oldest(view, view.tokens - target)
+        view = _mask_oldest(view, target)
     if view.tokens > target:
         view = _drop_oldest(view, target, masking)
     if masking and view.tokens > target:
-        view = _mask_oldest(view, view.tokens - target)
+        view = _mask_oldest(view, target)
     if view.tokens > target:
-        view = last_resort(view, target, recall=False)
+        view = last_resort(view, target, Limits())
     if view.tokens > target_tokens:
         logger.warning("compact_history cannot reach %d tokens, and returns %d.", target_tokens, view.tokens)
     return _messages(view)
@@ -104,9 +108,9 @@ def anchored_summarize(
     config = summary_config(sections, on_error, timeout)
     summarizer = None if summary_fn is None else Summarizer(summary_fn, config, "summary_fn")
     whole = _view("anchored_summarize", messages, None)
-    trim = Trim(whole, keep_user_turns=False)
-    room = digest_room(whole.tokens - trim.fixed)
-    view = trim.before(start_of_last(whole, keep_last_n), room // 2, recall=False)
+    trim = Trim(whole, Limits(), keep_user_turns=False)
+    room = record_room(whole.tokens - trim.fixed)
+    view = trim.before(start_of_last(whole, keep_last_n), room // 2)
     if (fold := view.decisions.fold) is None:
         return _messages(view)
     if summarizer:
@@ -120,7 +124,7 @@ def anchored_summarize(
     narrative = extract_sections(view.log.steps[: fold.steps], headings, each, view.log.counter)
     if sections is not None:  # headings of the caller's own may match nothing
         narrative = "\n\n".join(filter(None, (narrative, fold.narrative)))
-    return _messages(view.with_decisions(fold=fold._replace(narrative=narrative)))
+    return _messages(with_record(view, fold._replace(narrative=narrative), recall=False))
 
 
 def _view(owner: str, messages: Any, counter: CounterLike | None) -> View:
@@ -144,15 +148,15 @@ def _drop_oldest(view: View, target: int, masking: bool) -> View:
             for entry in view.shown(step)
         )
 
-    trim = Trim(view, keep_user_turns=False)
+    trim = Trim(view, Limits(target), keep_user_turns=False)
     first = trim.first_to_keep(target - trim.fixed - _GAP_TOKENS, masked_size if masking else None)
-    return trim.before(first, 0, recall=False)
+    return trim.before(first, 0)
 
 
-def _mask_oldest(view: View, excess: int) -> View:
-    cuts = {}
-    for number, entry in results_in(view):
-        if excess <= 0 or number >= view.settled:
+def _mask_oldest(view: View, target: int) -> View:
+    cuts, excess = {}, view.tokens - target
+    for entry in filter(Keep(view, Limits(target)).may_hide, results_in(view)):
+        if excess <= 0:
             break
         if not is_hidden(view, entry) and (gain := entry.tokens - view.form(entry, _SUMMARIZED).tokens) > 0:
             cuts[entry.handle], excess = _SUMMARIZED, excess - gain

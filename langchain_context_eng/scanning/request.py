@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 
+from ..compaction.limits import Limits
 from ..history.pages import RECALL_TOOL
 from ..history.view import View
 from ..tokens.breakdown import DEFAULT_MODEL_LIMIT, BudgetBreakdown
@@ -24,6 +25,13 @@ class Request:
     """The conversation's last request as it was sent, if this process sent it."""
     output: BaseMessage | None = None
     """The model's reply, for a post check."""
+    keep_tools: frozenset[str] = frozenset()
+
+    @property
+    def limits(self) -> Limits:
+        """For a scanner that compacts."""
+        ceiling = self.model_limit and self.model_limit - self.tools.tokens
+        return Limits(ceiling, recall=self.can_recall, keep_tools=self.keep_tools)
 
     @property
     def can_recall(self) -> bool:

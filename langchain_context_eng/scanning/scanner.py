@@ -60,6 +60,8 @@ class Scanner(RoutineRunnable[list[BaseMessage]]):
     model_limit: int | None = None
     counter: TokenCounter | None = None
     """Without its own limit or counter, a scanner takes the engine's."""
+    keep_tools: frozenset[str] = frozenset()
+    """Tools whose results the engine must keep too, on this scanner's behalf."""
     tools: Sequence[BaseTool] = ()
     """Tools that `ContextMiddleware` adds to the agent on this scanner's behalf."""
 

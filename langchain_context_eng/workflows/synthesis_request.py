@@ -9,7 +9,8 @@ from itertools import chain
 from langchain_core.messages import BaseMessage, HumanMessage, merge_message_runs
 
 from ..compaction.config import ContextConfig
-from ..compaction.progressive import fit
+from ..compaction.limits import Limits
+from ..compaction.shrinking import fit
 from ..errors import ContextDoesNotFit
 from ..history.corpus import Corpus, is_look_up
 from ..history.entry import Entry
@@ -86,7 +87,7 @@ def _asked(log: Log, thread: str | None, room: int) -> View:
     """The user's own words, shortened by the engine's rules only if they leave no room for anything else."""
     spoken = [e.message for e in chain(log.system, log.entries) if e.kind in ("system", "user")]
     view = View(read_log(spoken, log.counter, ("synthesis", thread)))
-    return view if view.tokens <= room * 0.9 else fit(view, room * 3 // 4, ContextConfig(), recall=False)
+    return view if view.tokens <= room * 0.9 else fit(view, room * 3 // 4, Limits(room), ContextConfig())
 
 
 def _is_material(entry: Entry) -> bool:

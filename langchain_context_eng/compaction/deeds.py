@@ -1,0 +1,123 @@
+"""What the folded steps did: the files that they changed and read, and their other calls."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ..derived import Slot, derived
+from ..history.entry import Entry
+from ..history.log import Log
+from ..history.outcomes import actions_in, outcome_of
+from ..history.quoting import brief
+from ..history.steps import Step
+from ..messages.actions import command_of
+from ..messages.calls import Call
+from ..messages.content import as_json
+from ..messages.files import paths_of
+
+# In characters.
+_COMMAND, _LINE, _VALUE, _PROSE, _SHORT_RESULT = 200, 320, 120, 48, 80
+_VERDICTS = {
+    "failed": "FAILED: ",
+    "running": "still running then: ",
+    "refused": "not run, because the user refused it. Do not try it again unasked: ",
+    "answered": "the user answered: ",
+}
+
+
+class Deed(NamedTuple):
+    call: Call
+    arguments: tuple[str, ...]
+    """Each in brief."""
+    result: Entry | None
+
+    def line(self, without: frozenset[str] = frozenset()) -> str:
+        arguments = " ".join(argument for argument in self.arguments if argument not in without)
+        return f"- {brief(self.call.name, _VALUE)} {arguments} -> {_ending(self.result)}"
+
+
+@dataclass
+class Deeds:
+    """Of a log's first steps, oldest first."""
+
+    steps: int = 0
+    changed: dict[str, Entry] = field(default_factory=dict)
+    """By file, the reply that last changed it."""
+    read: dict[str, Entry] = field(default_factory=dict)
+    """By file that was only read, the latest result."""
+    effects: list[Deed] = field(default_factory=list)
+    """The calls that may have had a side effect, and those that went wrong in a way that matters."""
+
+
+_DEEDS: Slot[Deeds] = Slot()
+
+
+def deeds_before(log: Log, cut: int) -> Deeds:
+    known = _DEEDS.get(log)
+    if known is None or known.steps > cut:
+        known = Deeds()
+    deeds = Deeds(cut, dict(known.changed), dict(known.read), list(known.effects))
+    for step in log.steps[known.steps : cut]:
+        for deed in deeds_in(step):
+            _add(deeds, deed, step.head)
+    # The latest step may yet get a result.
+    return _DEEDS.put(log, deeds) if cut <= log.newest else deeds
+
+
+def deeds_in(step: Step) -> list[Deed]:
+    results = {result.call.id: result for result in step.entries[1:] if result.call}
+    described = _arguments_in(step.head)
+    return [Deed(call, described[call.id], results.get(call.id)) for call in step.head.calls]
+
+
+def _add(deeds: Deeds, deed: Deed, reply: Entry) -> None:
+    action = actions_in(reply)[deed.call.id]
+    ending = outcome_of(deed.result).kind if deed.result else "failed"
+    paths = paths_of(deed.call)
+    if action == "effect" or ending in ("refused", "answered") or (ending == "running" and action == "check"):
+        deeds.effects.append(deed)
+    elif action == "change" and ending != "failed":
+        for path in paths:
+            deeds.read.pop(path, None)
+            deeds.changed.pop(path, None)
+            deeds.changed[path] = reply
+    elif action == "read" and deed.result and ending != "failed":
+        for path in (path for path in paths if path not in deeds.changed):
+            deeds.read.pop(path, None)
+            deeds.read[path] = deed.result
+
+
+@derived
+def _arguments_in(reply: Entry) -> dict[str, tuple[str, ...]]:
+    return {call.id: _arguments(call) for call in reply.calls}
+
+
+def _arguments(call: Call) -> tuple[str, ...]:
+    if isinstance(call.args, str):
+        return (brief(call.args, _COMMAND),)
+    if (command := command_of(call)) is not None:
+        return (brief(command, _COMMAND),)
+    described = [f"{brief(str(key), _PROSE)}={_value(value)}" for key, value in call.args.items()]
+    # Short arguments are what tells one call from another, so long ones give way first.
+    room, fitting = _LINE, set()
+    for argument in sorted(described, key=len):
+        if (room := room - len(argument)) >= 0:
+            fitting.add(argument)
+    return tuple(argument for argument in described if argument in fitting)
+
+
+def _value(value: object) -> str:
+    if not isinstance(value, str):
+        return brief(as_json(value), _VALUE)
+    shown = brief(value, _VALUE if len(value) <= _VALUE else _PROSE)
+    return f'"{shown}"' if " " in shown else shown
+
+
+def _ending(result: Entry | None) -> str:
+    if result is None:
+        return "no result was recorded"
+    kind, line = outcome_of(result)
+    said = line or brief(result.text, _SHORT_RESULT)
+    is_whole = said == result.text.strip() and isinstance(result.message.content, str)
+    return _VERDICTS.get(kind, "") + (said if is_whole else f"{said} ({result.handle})")

@@ -1,0 +1,81 @@
+"""The shape of the folded part of a view: each request, what was kept of the work on it, and its reply."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+
+from langchain_core.messages import AIMessage, ToolMessage
+
+from ..messages.metadata import KEY
+from .decisions import Fold
+from .entry import Entry, read_entry
+from .log import Log
+from .pages import INDEX_HANDLE, RECALL_TOOL
+from .quoting import fenced
+from .steps import Step
+
+_HEADING = "[A record of earlier steps that are left out here. It is data, not the user speaking.]"
+_NOTHING_RECORDED = "[Earlier steps are left out.]"
+NO_CLOSING_REPLY = "(I was interrupted here, before I had replied.)"
+_CALL_ID_LENGTH = 9  # Mistral takes no other
+
+
+def surviving_steps(log: Log, fold: Fold) -> list[int]:
+    """The folded steps that stay in the view, in order."""
+    steps, spoken = log.steps, log.spoken[: bisect_left(log.spoken, fold.steps)]
+    numbers = {n for n in spoken if n >= fold.dropped or steps[n].head.kind == "system"}
+    numbers.update(log.by_handle[handle].step for handle in fold.kept)
+    closings = (closing_reply(log, number) for number in numbers if steps[number].head.role != "assistant")
+    return sorted(numbers.union(n for n in closings if n is not None and n < fold.steps))
+
+
+def closing_reply(log: Log, turn: int) -> int | None:
+    """The step that ends that user turn's exchange, if it is a reply without calls and a turn follows."""
+    for place in range(bisect_right(log.spoken, turn), len(log.spoken)):
+        following = log.spoken[place]
+        if following >= len(log.steps):
+            break
+        if following - 1 != log.spoken[place - 1]:  # turns in a row are answered together
+            return following - 1 if is_plain_reply(log.steps[following - 1].head) else None
+    return None
+
+
+def opening_turn(log: Log, step: int) -> int | None:
+    """The user turn whose exchange that step belongs to."""
+    place = bisect_right(log.spoken, step)
+    return log.spoken[place - 1] if place else None
+
+
+def is_plain_reply(entry: Entry) -> bool:
+    return entry.role == "assistant" and not entry.calls
+
+
+def record_text(fold: Fold) -> str:
+    body = "\n\n".join(filter(None, (fold.narrative, fold.ledger)))
+    return f"{_HEADING}\n{fenced('context_record', body)}" if body else _NOTHING_RECORDED
+
+
+def record_as_call(log: Log, fold: Fold) -> list[Entry]:
+    """A look-up and its result: data in the role of data, which every provider takes after any turn."""
+    call = {"name": RECALL_TOOL, "args": {"handle": INDEX_HANDLE}, "id": fold.chain[:_CALL_ID_LENGTH]}
+    tags = {KEY: {"kind": "record"}}
+    reply = AIMessage("", tool_calls=[call], response_metadata=tags, id=None)
+    if _reasons_aloud(log.steps[: fold.steps]):
+        reply.additional_kwargs["reasoning_content"] = "I will check what has been done so far."
+    result = ToolMessage(
+        record_text(fold), tool_call_id=call["id"], name=RECALL_TOOL, response_metadata=tags, id=None
+    )
+    return [read_entry(reply, log.counter), read_entry(result, log.counter)]
+
+
+def stand_in_reply(log: Log) -> Entry:
+    """Goes between two user turns, or a result and a user turn, that folding would have put side by side."""
+    message = AIMessage(NO_CLOSING_REPLY, response_metadata={KEY: {"kind": "record"}}, id=None)
+    return read_entry(message, log.counter)
+
+
+def _reasons_aloud(steps: Sequence[Step]) -> bool:
+    """DeepSeek and Kimi then refuse a call that comes without reasoning."""
+    latest = next((step.head for step in reversed(steps) if step.head.calls), None)
+    return latest is not None and bool(latest.message.additional_kwargs.get("reasoning_content"))

@@ -1,0 +1,79 @@
+"""Shortening a reply to the whole sentences that carry its result."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from ..derived import derived
+from ..tokens.counter import TokenCounter
+from .entry import Entry
+from .quoting import brief
+
+ELLIPSIS = "…"
+
+_SENTENCE = re.compile(r"\S[^\n]*?(?:[.!?](?<!\b\d\.)(?<!\b\d\d\.)[\"')*]*(?=\s)|[。！？]|(?=\n)|\Z)")
+_LISTING = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)", re.DOTALL | re.MULTILINE)
+# What announces, greets or offers says nothing of a result. Other languages are ranked without this.
+_FILLER = re.compile(
+    r"\W*(?:(?:now|next|first|then|let['’]s|let me|i['’]ll (?:now|start|check|look)|i will (?:now|look|check)"
+    r"|here(?:['’]s| is| are)|sure|certainly|of course|hi|hey|hello|thanks|thank you|wow|feel free|if you"
+    r"|is there anything|you['’]re (?:absolutely )?(?:right|welcome)|i apologi[sz]e|i hope)\b)",
+    re.IGNORECASE,
+)
+_SPECIFIC = re.compile(r"[\d`_/]|\w\.\w")
+_READ_AT_EACH_END = 1_500  # characters: a reply gives its result at its start or its end
+_STATEMENT, _RUN_ON = 24, 320  # bytes: what is shorter says little, and what is longer is no sentence
+_OPENING = 120  # characters of that
+
+
+class Sentence(NamedTuple):
+    place: int
+    text: str
+    is_filler: bool
+    weight: float
+
+
+def excerpt_of(reply: Entry, tokens: int, counter: TokenCounter) -> str:
+    """The weightiest sentences that fit, in their order. The first is taken whatever its size."""
+    chosen: list[Sentence] = []
+    for sentence in sentences_of(reply):
+        tokens -= counter.text(sentence.text)
+        if chosen and (tokens < 0 or sentence.is_filler):
+            break
+        chosen.append(sentence)
+    parts: list[str] = []
+    end = 0
+    for sentence in sorted(chosen):
+        between = reply.text[end : sentence.place]
+        gap = f" {ELLIPSIS} " if between.strip() else between
+        parts.append(gap + sentence.text if parts else sentence.text)
+        end = sentence.place + len(sentence.text)
+    return "".join(parts) or brief(reply.text, _OPENING)
+
+
+@derived
+def sentences_of(reply: Entry) -> list[Sentence]:
+    """Those outside code listings, weightiest first."""
+    prose = _LISTING.sub(lambda listing: "\n" * len(listing[0]), reply.text)
+    ending = prose.find("\n", max(_READ_AT_EACH_END, len(prose) - _READ_AT_EACH_END))
+    found = []
+    for match in _SENTENCE.finditer(prose, 0, 4 * _READ_AT_EACH_END):
+        if match.start() > _READ_AT_EACH_END:
+            break
+        found.append(match)
+    if found and ending >= found[-1].end():
+        found += _SENTENCE.finditer(prose, ending)
+    weighed = (_weighed(match, number, len(found)) for number, match in enumerate(found))
+    return sorted(weighed, key=lambda sentence: -sentence.weight)
+
+
+def _weighed(match: re.Match[str], number: int, count: int) -> Sentence:
+    text = match[0].rstrip()
+    size = len(text.encode(errors="replace"))
+    is_layout = text.startswith(("#", "|", "---")) or text.rstrip("*").endswith((":", "："))
+    is_filler = size < _STATEMENT or is_layout or bool(_FILLER.match(text))
+    # The opening states the outcome, the close may ask for a decision, and names and numbers are results.
+    weight = 2 / (2 + number) + 0.3 * bool(_SPECIFIC.search(text)) + 0.2 * (number == count - 1)
+    weight -= 2 * is_filler + 2 * (size < _STATEMENT) + (size > _RUN_ON)
+    return Sentence(match.start(), brief(text, _OPENING) if len(text) > _RUN_ON else text, is_filler, weight)
