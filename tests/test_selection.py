@@ -160,6 +160,12 @@ def test_an_agent_gets_passages_only_when_asked_about_what_it_cannot_see(turn, w
     assert PASSAGES in ContextPipeline(8_000, scanners=[SelectionScanner()]).invoke(given)[-1].text
 
 
+def test_a_chat_that_also_uses_tools_gets_them_for_any_turn_once_turns_are_dropped():
+    given = chat()
+    given[3:3] = exchange("weather", "Sunny.")
+    assert HOTEL in request_for(given, "Remind me of the hotel.")[-1].text
+
+
 @pytest.mark.parametrize(
     "options",
     [{"scanners": [SelectionScanner(0)]}, {"config": ContextConfig(strategy="truncate_only")}],

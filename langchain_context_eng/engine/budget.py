@@ -12,6 +12,7 @@ from ..history.log import Log
 from ..history.pages import RECALL_TOOL
 from ..history.thinking import NOTE_TOKENS
 from ..history.view import View
+from ..memory.pointers import may_point_back
 from ..memory.question import Question
 from ..memory.selection_scanner import MOST_PASSAGES
 from ..providers.description import Provider
@@ -52,11 +53,6 @@ class Budget:
         return RECALL_TOOL in self.tools.names
 
     @property
-    def is_sparing(self) -> bool:
-        """Whether an agent gets passages only where they are likely to pay."""
-        return self.most_passages is None
-
-    @property
     def overhead(self) -> int:
         return self.tools.tokens + self.counter.reply_tokens
 
@@ -88,17 +84,19 @@ class Budget:
         )
 
     def passages(self, log: Log) -> int:
-        """Not corrected by reported usage, which would change them in the middle of a turn."""
         if not (question := Question.of(log)):
             return 0
-        share, most = _PASSAGES_SHARE, self.most_passages
-        if self.is_sparing and question.is_for_an_agent:
-            if not question.may_point_back:
-                return 0
-            share, most = _AGENT_PASSAGES_SHARE, _MOST_AGENT_PASSAGES
-        sizes = (self.window and self.window - self._reserved(self.window), self.config.optimal_budget)
-        shares = (max(0, int(share * (size - self.fixed(log)))) for size in sizes if size)
-        return min([MOST_PASSAGES if most is None else most, *shares])
+        share, most = _PASSAGES_SHARE, MOST_PASSAGES if self.most_passages is None else self.most_passages
+        if self.spares(question):
+            share, most = _AGENT_PASSAGES_SHARE, _MOST_AGENT_PASSAGES * may_point_back(question)
+        room = self._plain_room(log)
+        return most if room is None else min(most, int(share * room))
+
+    def spares(self, question: Question | None) -> bool:
+        """Whether passages are to be added only where they are likely to pay."""
+        if question is None or self.most_passages is not None:
+            return False
+        return question.is_for_an_agent(self._plain_room(question.log))
 
     def page_tokens(self, calibration: Calibration, log: Log, scale: float) -> int:
         """`scale` turns this counter's tokens into the default counter's, which measures pages."""
@@ -120,6 +118,11 @@ class Budget:
         items["tokens that only the provider sees"] = calibration.unseen
         items["room for the reply"] = self._reserved(window) + self.counter.reply_tokens
         return ContextDoesNotFit(window, items)
+
+    def _plain_room(self, log: Log) -> int | None:
+        """For messages. Correcting it by reported usage would change the passages in the middle of a turn."""
+        sizes = (self.window and self.window - self._reserved(self.window), self.config.optimal_budget)
+        return min((max(0, size - self.fixed(log)) for size in sizes if size), default=None)
 
     def _reserved(self, window: int) -> int:
         reply = self.config.reply_tokens

@@ -14,6 +14,7 @@ from ..effects import Routine
 from ..history.decisions import Fold
 from ..history.log import Log
 from ..history.view import View
+from ..memory.question import Question
 from ..providers.description import Provider
 from ..scanning.reporting import Report, thread_of
 from ..scanning.request import Request
@@ -132,5 +133,5 @@ class ModelCall:
             fixed=budget.fixed(self.log),
             recall=budget.can_recall,
             passages=budget.passages(self.log) if view.passages else 0,
-            sparing=budget.is_sparing,
+            sparing=bool(view.passages) and budget.spares(Question.of(self.log)),
         )

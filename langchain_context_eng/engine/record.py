@@ -43,7 +43,8 @@ class SentRequest:
     recall: bool = False
     passages: int = 0
     """The tokens that were allowed for recalled passages, if it held any."""
-    sparing: bool = True
+    sparing: bool = False
+    """Whether they were chosen as for an agent."""
     usage_counted: bool = False
     """Whether telemetry already has the reply."""
 

@@ -63,7 +63,9 @@ def select(call: ModelCall) -> Routine[None]:
         selection = earlier.selection
     else:
         similar = yield from _similar(call, question)
-        choose = partial(selected, view, question, limits, sparing=call.budget.is_sparing, similar=similar)
+        choose = partial(
+            selected, view, question, limits, sparing=call.budget.spares(question), similar=similar
+        )
         selection = yield from computed(choose, slow=question.corpus.is_behind)
         _LATEST.put(view.log, _Made(grounds, selection))
     ceiling = call.demand.ceiling if call.demand and call.demand.ceiling is not None else limits.ceiling
@@ -83,7 +85,7 @@ def tokens_as_sent(call: ModelCall, view: View, limits: Limits) -> int:
     """Of an earlier request, with its passages. Ranking by words alone gives about the same size."""
     if not (question := _question_in(view, limits)):
         return view.tokens
-    selection = selected(view, question, limits, sparing=call.budget.is_sparing)
+    selection = selected(view, question, limits, sparing=call.budget.spares(question))
     return _showing(view, question, selection, limits.ceiling, recall=limits.recall).tokens
 
 

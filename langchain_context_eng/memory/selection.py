@@ -13,12 +13,12 @@ from ..compaction.limits import Limits
 from ..history.corpus import is_look_up, searchable_text
 from ..history.entry import Entry
 from ..history.excerpts import FRAME_TOKENS, Excerpt, excerpt_in, joined, narrowed, quoted
-from ..history.log import Log
 from ..history.view import View
 from ..search.passages import Hit, Passage
 from ..search.ranking import bearing_on, fused
-from ..search.terms import folded, terms_asked
+from ..search.terms import terms_asked
 from ..tokens.counter import TokenCounter
+from .pointers import pointed_at
 from .question import Question
 from .sight import shown_forms
 
@@ -56,17 +56,17 @@ def selected(
 ) -> Selected:
     """`similar` has the passages that embeddings find near the question.
 
-    With `sparing`, an agent gets passages only for what the question points at and the view lacks.
+    With `sparing`, there are passages only for what the question points at and the view lacks.
     """
-    unseen = question.unseen_words(view) if sparing and question.is_for_an_agent else None
-    if unseen == []:
-        return Selected()
-    with question.corpus.index() as index:
-        scores = index.scores(terms_asked(question.query))
-        hits = bearing_on(index, fused(index, scores, similar) if similar else scores)
+    hits: Iterable[Hit]
+    if sparing:
+        hits = pointed_at(view, question)
+    else:
+        with question.corpus.index() as index:
+            scores = index.scores(terms_asked(question.query))
+            hits = bearing_on(index, fused(index, scores, similar) if similar else scores)
     counter = view.log.counter
-    passages = _hidden(view, _holding(unseen, hits, view.log) if unseen else hits)
-    chosen = _within(limits.passages - counter.text(HEADING), passages, question)
+    chosen = _within(limits.passages - counter.text(HEADING), _hidden(view, hits), question)
     return Selected(tuple(chosen)).within(limits.passages, counter, recall=limits.recall)
 
 
@@ -82,19 +82,6 @@ def hidden_entries(view: View, question: Question) -> dict[int, Entry]:
 
 def _shows(form: Entry | None, entry: Entry, text: str) -> bool:
     return form is entry or (form is not None and text in searchable_text(form))
-
-
-def _holding(words: list[str], hits: Iterable[Hit], log: Log) -> Iterator[Hit]:
-    """Those with one of the words, and what was said in answer to them."""
-    answers: set[int] = set()
-    for hit in hits:
-        source, start, end = hit.passage
-        entry = log.entries[source]
-        if any(map(folded(searchable_text(entry)[start:end]).__contains__, words)):
-            answers.add(source + 1)
-            yield hit
-        elif source in answers and entry.kind != "tool" and not entry.calls:
-            yield hit
 
 
 def _hidden(view: View, hits: Iterable[Hit]) -> Iterator[Passage]:
