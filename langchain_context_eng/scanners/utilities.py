@@ -21,7 +21,7 @@ from ..history.steps import Step
 from ..history.thinking import NOTE_TOKENS, without_stale_thinking
 from ..history.view import View, whole_view
 from ..messages.inputs import as_messages
-from ..scanning.reporting import logger
+from ..scanning.reporting import log_failure, logger
 from ..scanning.request import Request
 from ..scanning.scanner import OnError
 from ..tokens.breakdown import DEFAULT_MODEL_LIMIT, BudgetBreakdown
@@ -118,7 +118,7 @@ def anchored_summarize(
         if outcome and outcome.summary:
             return _messages(anchored)
         if outcome:
-            logger.warning("anchored_summarize failed, and quotes the history instead: %r", outcome.error)
+            log_failure("anchored_summarize, which falls back on quotations,", str(outcome.error), whole)
     headings = config.summary_sections
     each = max(_SMALLEST_SECTION, room // (2 * len(headings)))
     narrative = extract_sections(view.log.steps[: fold.steps], headings, each, view.log.counter)
