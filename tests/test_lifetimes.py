@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import pytest
 from langchain.agents import create_agent
-from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
 from langchain_context_eng import (
     ContextConfig,
@@ -23,6 +23,7 @@ from .support import (
     ask,
     assert_valid,
     build_agent,
+    call,
     each_entry,
     history,
     job,
@@ -119,3 +120,12 @@ def test_strict_providers_accept_expired_reasoning(kind):
 def test_bad_options_are_named(make, name):
     with pytest.raises((TypeError, ValueError), match=name):
         make()
+
+
+def test_a_persons_answer_outlives_the_general_rule():
+    answer = ToolMessage(f"Do not deploy. {prose(100)}", tool_call_id="a")
+    task, *steps = history(6)
+    given = [task, call("ask_user", "a", question="Deploy?"), answer, *steps]
+    for by_tool, stays in (({}, True), ({"ask_user": 1}, False)):
+        sent = LifetimeScanner(retrieved=1, by_tool=by_tool, batch_turns=1, batch_tokens=0).invoke(given)
+        assert (sent[2].text == answer.text) == stays and "masked" in sent[4].text

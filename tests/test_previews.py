@@ -6,11 +6,14 @@ import re
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from langchain_core.messages import HumanMessage, ToolMessage
 
+from langchain_context_eng import recall
 from langchain_context_eng.history.previews import preview
 from langchain_context_eng.tokens.counter import DEFAULT_COUNTER as COUNTER
 
-from .support import prose
+from .promises import Driver
+from .support import HANDLE, call, each_entry, prose, tokens
 
 ORDERS = [
     {"id": f"ord-{n}", "state": "held" if n == 777 else ("paid", "open")[n % 2], "buyer": f"Firm {n}"}
@@ -111,13 +114,24 @@ PIECES = [
 
 @settings(max_examples=60, deadline=None, derandomize=True)
 @given(st.lists(st.sampled_from([*PIECES, " 4111 1111 1111 1234 is it "]), min_size=1), st.integers(30, 400))
-def test_any_text_fits_and_no_number_is_cut(pieces, tokens):
+def test_any_text_fits_and_no_number_is_cut(pieces, room):
     text = "".join(pieces) * 150
-    shown = preview(text, tokens, COUNTER, "is 1234 an ERROR")
-    assert COUNTER.text(shown) <= tokens
+    shown = preview(text, room, COUNTER, "is 1234 an ERROR")
+    assert COUNTER.text(shown) <= room
     assert "1111" not in re.sub(r"offset \d+|4111 1111 1111 1234", "", shown)
     assert shown == text or assert_verbatim(shown, text) is None
 
 
 def test_deep_nesting_is_no_error():
     assert "Shortened" in preview("[" * 200_000, 100, COUNTER)
+
+
+@each_entry
+def test_the_model_gets_the_preview_and_can_read_on_from_its_offsets(entry):
+    result = ToolMessage(FORMS["lines"][0], tool_call_id="a")
+    given = [HumanMessage("What did Quillon order?"), call("list_orders", "a"), result]
+    request = Driver(entry, model_limit=6_000).send(given).request
+    shown = request[-1].text
+    assert "array of 3,000 items" in shown and tokens(request) < 6_000
+    offset, line = re.search(r"\[At offset (\d+):]\n(.*Quillon.*)", shown).groups()
+    assert recall(given, HANDLE.search(shown)[0], int(offset)).startswith(line)

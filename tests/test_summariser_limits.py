@@ -6,13 +6,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.output_parsers import StrOutputParser
 
-from langchain_context_eng import ContextConfig, ContextEventCollector, ContextPipeline
+from langchain_context_eng import ContextConfig, ContextEventCollector, ContextPipeline, recall_context
 
 from .promises import Driver
-from .support import Scripted, each_entry, numbered, prose, shown, summary, talk, thread
+from .support import Scripted, call, each_entry, numbered, prose, shown, summary, talk, thread
 
 
 def errors(pipeline, messages, name="t"):
@@ -137,3 +137,11 @@ def test_a_reply_that_did_not_end_by_itself_is_rejected(ending):
     summarizer = Scripted(script=lambda messages: AIMessage(summary("Junk"), response_metadata=ending))
     request = ContextPipeline(3_000, summarizer=summarizer).invoke(talk(30))
     assert len(summarizer.requests) == 2 and "Junk" not in shown(request)
+
+
+def test_a_persons_answer_to_a_tool_is_shown_whole():
+    given, summarizer = talk(40), numbered()
+    answer = ToolMessage(f"{prose(80)} Never on a Friday.", tool_call_id="a")
+    given[1:1] = [call("ask_user", "a", question="When?"), answer]
+    ContextPipeline(4_000, tools=[recall_context], summarizer=summarizer).invoke(given)
+    assert answer.text in shown(summarizer.requests[0])

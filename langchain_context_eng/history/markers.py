@@ -16,6 +16,7 @@ from .cuts import Cut
 from .entry import Entry
 from .outcomes import Outcome, outcome_of
 from .pages import RECALL_TOOL, media_of, original_text, page_footer, reopened_page
+from .previews import preview_of
 from .quoting import brief, safe_cut
 from .sentences import ELLIPSIS, excerpt_of
 from .strays import as_data
@@ -26,11 +27,12 @@ _PREVIEW = 40
 _ENDINGS = {"failed": "Failed", "running": "Still running then", "refused": "The user refused"}
 
 
-def cut_down(entry: Entry, cut: Cut, counter: TokenCounter) -> Entry:
+def cut_down(entry: Entry, cut: Cut, counter: TokenCounter, task: str = "") -> Entry:
+    """`task` is what the user had asked for. A preview shows the parts of a result that bear on it."""
     if cut.kind == "forget_reasoning":
         return entry.replaced_by(without_reasoning(entry.message), counter)
     if cut.kind == "clip":
-        return _clipped(entry, cut.keep, counter)
+        return _clipped(entry, cut.keep, counter, task)
     if cut.kind == "excerpt":
         return entry.replaced_by(_shortened_reply(entry, cut, counter), counter)
     if entry.calls:
@@ -119,7 +121,7 @@ def _without_bulk(entry: Entry, longest: int, counter: TokenCounter) -> Entry:
     return entry.replaced_by(with_calls(entry.message, calls), counter, left_out=names)
 
 
-def _clipped(entry: Entry, keep: int, counter: TokenCounter) -> Entry:
+def _clipped(entry: Entry, keep: int, counter: TokenCounter, task: str) -> Entry:
     """As much as fits in `keep` tokens, or the bare marker if nothing does. Text goes last."""
     message = entry.message
     # Long arguments go first, then all of them.
@@ -130,6 +132,8 @@ def _clipped(entry: Entry, keep: int, counter: TokenCounter) -> Entry:
     if entry.role == "assistant":
         message = without_reasoning(message)
     text = entry.text if entry.role == "assistant" else original_text(entry)
+    if text and entry.kind == "tool" and not (entry.call and entry.call.name == RECALL_TOOL):
+        return _previewed(entry, text, keep, counter, task)
     characters = min(len(text), len(text) * keep // max(counter.text(text), 1))
     while True:
         clipped = entry.replaced_by(
@@ -140,10 +144,19 @@ def _clipped(entry: Entry, keep: int, counter: TokenCounter) -> Entry:
         characters = int(characters * min(0.9, keep / clipped.tokens))
 
 
+def _previewed(entry: Entry, text: str, keep: int, counter: TokenCounter, task: str) -> Entry:
+    room = keep
+    while True:
+        shown = preview_of(entry, text, room, counter, task) + _attachments_note(entry)
+        clipped = entry.replaced_by(_with_text(entry, shown), counter, kind=entry.kind)
+        if clipped.tokens <= keep or room <= 0:
+            return clipped
+        room = min(room, counter.text(shown)) - (clipped.tokens - keep)
+
+
 def _excerpt(entry: Entry, text: str, characters: int) -> str:
     call: Call | None = entry.call
-    gone = attachments_of(entry.message) if entry.role == "assistant" else media_of(entry)
-    attached = f"\n[Attachments left out; handle {entry.handle}.]" if gone else ""
+    attached = _attachments_note(entry)
     if characters == len(text):
         return (text + attached).strip("\n") if attached else text
     if call and call.name == RECALL_TOOL and characters and (page := reopened_page(text, call)):
@@ -155,6 +168,11 @@ def _excerpt(entry: Entry, text: str, characters: int) -> str:
     tail = safe_cut(text, len(text) - characters // 4, forward=True)
     gap = f"[Shortened from {entry.tokens} tokens; handle {entry.handle}, the rest from offset {head}.]"
     return "\n".join(filter(None, (text[:head], gap, text[tail:]))) + attached
+
+
+def _attachments_note(entry: Entry) -> str:
+    gone = attachments_of(entry.message) if entry.role == "assistant" else media_of(entry)
+    return f"\n[Attachments left out; handle {entry.handle}.]" if gone else ""
 
 
 def _with_text(entry: Entry, text: str, message: BaseMessage | None = None) -> BaseMessage:

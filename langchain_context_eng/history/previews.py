@@ -2,22 +2,31 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from itertools import zip_longest
+from typing import TYPE_CHECKING
 
+from ..derived import Slot
+from ..messages.files import main_argument, paths_of
 from ..tokens.counter import TokenCounter
 from ..tokens.fitting import start_of
+from .entry import Entry
 from .highlights import Place, failures_in, matches_in, searchable, with_context
-from .quoting import safe_cut
+from .quoting import brief, safe_cut
 from .shapes import shape_of
+
+if TYPE_CHECKING:
+    from .log import Log
 
 # The most that each part may take. The start and the end get the rest, and whatever these leave.
 _SHAPE_SHARE, _HIGHLIGHTS_SHARE = 0.25, 0.5
 _START_SHARE = 0.75
 _LABEL_TOKENS = 10
 _CHARACTERS_PER_TOKEN = 12  # at most
+_LONGEST_QUERY, _LONGEST_TURN, _SHORT_TURN = 200, 1_500, 30  # characters
 _SHRINKING = 0.95
 
 
@@ -25,9 +34,13 @@ _SHRINKING = 0.95
 class Survey:
     """What one pass over a text finds. It is small, and serves previews of any size."""
 
+    task: str
     shape: list[str]
     highlights: list[Place]
     """Failures and matches, by turns, the best first."""
+
+
+_SURVEY: Slot[Survey] = Slot()
 
 
 def preview(text: str, tokens: int, counter: TokenCounter, task: str = "") -> str:
@@ -35,16 +48,42 @@ def preview(text: str, tokens: int, counter: TokenCounter, task: str = "") -> st
 
     Each part is verbatim, and follows its offset in the text, which is what `recall_context` takes.
     """
-    return shown(text, survey(text, task), tokens, counter, "Shortened")
+    return _shown(text, _survey(text, task), tokens, counter, "Shortened")
 
 
-def survey(text: str, task: str) -> Survey:
+def preview_of(result: Entry, text: str, tokens: int, counter: TokenCounter, task: str) -> str:
+    """With the result's handle. Its text is read once, however many sizes are tried."""
+    if result.call and not paths_of(result.call):
+        task = f"{task} {brief(main_argument(result.call), _LONGEST_QUERY)}"
+    found = _SURVEY.get(result)
+    if found is None or found.task != task:
+        found = _SURVEY.put(result, _survey(text, task))
+    return _shown(
+        text, found, tokens, counter, f"Shortened from {result.tokens} tokens; handle {result.handle}"
+    )
+
+
+def task_at(log: Log, step: int) -> str:
+    """The user's last turn before that step, and where it is as short as "go on", the first turn too."""
+    earlier = range(bisect_left(log.spoken, step))
+    first, last = (_first_turn(log, places) for places in (earlier, reversed(earlier)))
+    return f"{first} {last}" if len(last) < _SHORT_TURN else last
+
+
+def _first_turn(log: Log, places: Iterable[int]) -> str:
+    heads = (log.steps[log.spoken[place]].head for place in places)
+    return next((head.text[-_LONGEST_TURN:] for head in heads if head.kind == "user"), "")
+
+
+def _survey(text: str, task: str) -> Survey:
     lowered = searchable(text)
     by_turns = zip_longest(matches_in(lowered, task), failures_in(text, lowered))
-    return Survey(shape_of(text), [with_context(text, place) for pair in by_turns for place in pair if place])
+    return Survey(
+        task, shape_of(text), [with_context(text, place) for pair in by_turns for place in pair if place]
+    )
 
 
-def shown(text: str, found: Survey, tokens: int, counter: TokenCounter, heading: str) -> str:
+def _shown(text: str, found: Survey, tokens: int, counter: TokenCounter, heading: str) -> str:
     """`heading` opens the note at the first gap. That note is there even if nothing else fits."""
     if len(text) <= _CHARACTERS_PER_TOKEN * tokens and counter.text(text) <= tokens:
         return text

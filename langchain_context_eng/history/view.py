@@ -23,6 +23,7 @@ from .entry import Entry, StandIn, read_entry, record
 from .folded import is_plain_reply, record_as_call, record_text, stand_in_reply, surviving_steps
 from .log import Log
 from .markers import arguments_note, cut_down, with_note
+from .previews import task_at
 from .steps import Step
 
 _OPENING = "[The conversation begins.]"
@@ -142,7 +143,10 @@ class View:
             return entry
         made = entry.stand_in
         if made is None or (made.cut, made.unsigned) != (cut, unsigned):
-            shown = cut_down(entry, cut, self.log.counter) if cut else entry
+            task = (
+                task_at(self.log, entry.step) if cut and cut.kind == "clip" and entry.kind == "tool" else ""
+            )
+            shown = cut_down(entry, cut, self.log.counter, task) if cut else entry
             if unsigned:
                 shown = shown.replaced_by(without_reasoning(shown.message), self.log.counter)
             made = entry.stand_in = StandIn(cut, unsigned, shown)

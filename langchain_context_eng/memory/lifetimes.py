@@ -8,6 +8,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from .. import options
+from ..compaction.keep import Keep
 from ..compaction.masking import smaller_only
 from ..derived import Slot
 from ..history.corpus import about
@@ -107,8 +108,16 @@ class LifetimeScanner(Scanner):
             and _outranks(cut, cuts.get(entry.handle))
             and not log.is_pinned(entry)
         }
-        due = smaller_only(view, due) if due else due
+        if due:
+            keep = Keep(view, request.limits)
+            allowed = {h: cut for h, cut in due.items() if self._may_go(log.by_handle[h], keep)}
+            due = smaller_only(view, allowed)
         return Compacted(view.with_cuts(due), {"expired": len(due)})
+
+    def _may_go(self, entry: Entry, keep: Keep) -> bool:
+        """Standing context and people's answers outlive the rule for all results, but no narrower one."""
+        is_named = entry.tags.get("ttl") or (entry.call and entry.call.name in self.by_tool)
+        return entry.kind != "tool" or bool(is_named) or keep.may_hide(entry)
 
     def _swept(self, log: Log) -> _Sweep:
         """A function of the log alone, so that every process makes the same batches."""

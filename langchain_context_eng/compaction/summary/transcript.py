@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ...history.entry import Entry
 from ...history.markers import source_of
+from ...history.outcomes import outcome_of
 from ...history.quoting import brief, safe_cut
 from ...history.steps import Step
 
@@ -67,7 +68,7 @@ def _within_reach(lines: list[_Line], steps: int, characters: int) -> tuple[list
                 len(line.text) if line.rank == _Rank.USER else min(len(line.text), _SHORTEST_EXCERPT)
             )
         if characters < 0 and line.rank == _Rank.USER and line.step:
-            return lines[:index], line.step
+            return [each for each in lines[:index] if each.step < line.step], line.step
     return lines, steps
 
 
@@ -87,13 +88,19 @@ def _abridged(texts: list[str], characters: int) -> list[str]:
 
 
 def _rank(entry: Entry) -> _Rank:
-    if entry.kind == "user":
+    if entry.kind == "user" or _is_a_persons_answer(entry):
         return _Rank.USER
     return _Rank.WORK if entry.kind == "tool" or entry.calls else _Rank.REPLY
 
 
+def _is_a_persons_answer(entry: Entry) -> bool:
+    return entry.kind == "tool" and outcome_of(entry).kind in ("answered", "refused")
+
+
 def _text(entry: Entry, recall: bool) -> str:
     """Results are cut, and hard where the model can read them back."""
+    if _is_a_persons_answer(entry):
+        return f"user, answering {source_of(entry)}: {entry.text}"
     if entry.kind == "tool":
         said = brief(entry.text, _RESULT_WITH_RECALL if recall else _RESULT)
         return f"tool {source_of(entry)}{' failed' * entry.failed}: {said}"
