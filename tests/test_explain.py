@@ -109,14 +109,14 @@ def test_text_that_comes_back_counts_as_shown(entry):
         return f"{prose(80, number)}. {fact * (number == 2)} {prose(80, -number)}."
 
     model = Scripted(script=script)
-    agent, _ = build_agent(entry, model, model_limit=3_000)
-    for turn in [*["Go on."] * 20, "Which port does the replica use?", "Go on.", "Look it up."]:
+    agent, _ = build_agent(entry, model, model_limit=5_000)
+    for turn in [*["Go on."] * 40, "Which port does the replica use?", "Go on.", "Look it up."]:
         messages = ask(agent, turn)
     explained = explain_context(agent.get_state_history(thread()), fact)
     assert explained.shown_in == showing(fact, model) and not explained.notes
-    assert 20 not in explained.shown_in and explained.shown_in[-2:] == [21, 24]
+    assert 40 not in explained.shown_in and {41, 44} <= set(explained.shown_in)
     assert [holder.index for holder in explained.holders if holder.index] == [3, len(messages) - 2]
-    assert "Text put into request 21" in str(explained)
+    assert any(each.index is None and each.stages[0].first == 41 for each in explained.holders)
 
 
 def test_a_compaction_on_demand_is_named():

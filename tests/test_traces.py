@@ -60,6 +60,9 @@ def test_a_history_that_the_agent_rewrote_is_put_together_again(traced):
     read = load_conversation(stream(*traced.runs()))
     assert [m.type for m in read.messages] == ["human", *["ai", "tool"] * 12, "ai"]
     assert "model calls, such as" in read.notes[0]
+    calls = traced.runs("llm")
+    calls[-2]["outputs"] = None  # lost on its way to the server
+    assert outline(load_conversation(stream(*calls)).messages) == outline(read.messages[:-1])
 
 
 @pytest.mark.parametrize("kinds", [(), ("llm",)])

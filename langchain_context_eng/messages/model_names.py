@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
-from langchain_core.messages import BaseMessage
+if TYPE_CHECKING:  # the command line's help imports this, and must not wait for LangChain
+    from langchain_core.messages import BaseMessage
 
 FIRST_ALWAYS_ADAPTIVE = 5
 """The generation of Claude that dropped manual thinking."""

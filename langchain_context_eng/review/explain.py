@@ -22,6 +22,7 @@ from .sources import as_conversation
 from .timeline import as_recorded, as_sent
 
 _AROUND, _STAND_IN = 60, 160  # characters
+_RECORD_TAG = "<context_record>"
 
 
 @dataclass
@@ -171,9 +172,16 @@ class _Search:
         stand_in = excerpt or _around(form.text, cut_at, cut_at + _STAND_IN, _AROUND)
         return Stage(first, last, "shortened", bool(excerpt), lives.why(stretch), stand_in)
 
+    def _record_in(self, form: Form) -> str:
+        """A model without `recall_context` has the record quoted inside a message."""
+        if form.origin is None:
+            return form.text
+        is_ours = _RECORD_TAG not in self._lives.messages[form.origin].original.text
+        return form.text.partition(_RECORD_TAG)[2].strip() if is_ours else ""
+
     def _stand_in(self, life: Life, stretch: Stretch) -> str:
         """Of what was put in as the message left: the line about it or about its call, or else the start."""
-        put_in = [form.text for form in self._lives.added[stretch.start] if form.origin is None]
+        put_in = list(filter(None, map(self._record_in, self._lives.added[stretch.start])))
         call = life.original.entry.call
         for name in filter(None, (life.handle, call and life.source.partition(" ")[2].strip("…"))):
             for line in (line for text in put_in if name in text for line in text.splitlines()):

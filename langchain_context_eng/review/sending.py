@@ -12,6 +12,7 @@ from ..compaction.config import ContextConfig, ContextStrategy
 from ..effects import run
 from ..engine.call import ModelCall
 from ..engine.keeping import keep
+from ..engine.outgoing import outgoing
 from ..engine.passes import PASSES, prepare
 from ..engine.reading import read
 from ..errors import ContextDoesNotFit
@@ -62,8 +63,9 @@ def _sent(call: ModelCall) -> Sent:
             run(prepare(call, [*(each for each in PASSES if each is not read), collect]))
     except ContextDoesNotFit as error:
         return Sent([], [], str(error))
+    sent = outgoing(call)
     run(keep(call))
-    return Sent(call.view.messages, events)
+    return Sent(sent, events)
 
 
 class Sender:

@@ -56,8 +56,9 @@ class LangSmith(Loopback):
             return 200, {"batch_ingest_config": limits | threads}
         assert path == "/runs/batch", f"unexpected request to {path}"
         for run in [*body.get("post", ()), *body.get("patch", ())]:
-            known = {key: value for key, value in run.items() if value is not None}
-            self._runs.setdefault(run["id"], {}).update(known)
+            # A run's start can arrive after its end, and must not blank its outputs.
+            held = self._runs.setdefault(run["id"], {})
+            held.update({k: v for k, v in run.items() if v or (v is not None and not held.get(k))})
         return 202, {}
 
 

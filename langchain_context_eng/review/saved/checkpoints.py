@@ -21,7 +21,7 @@ from ...scanning.state import DECISIONS, PROGRESS
 from ...tokens.counter import DEFAULT_COUNTER, TokenCounter
 from .conversation import Conversation, RecordedRequest, read_turns
 from .errors import LoadError, located
-from .layouts import list_of_turns
+from .layouts import checkpoint_field, list_of_turns
 from .source import Item
 from .times import time_of
 
@@ -38,31 +38,16 @@ class _State:
     time: float | None
 
 
-def is_checkpoint(record: Item) -> bool:
-    values = record.get("values")
-    return (
-        isinstance(values.value, dict)
-        and bool(_id_in(record))
-        and (not values.value or values.has("messages"))
-    )
-
-
-def _id_in(record: Item, prefix: str = "", key: str = "checkpoint_id") -> str:
-    """In a `StateSnapshot`, or in the thread state that LangGraph's server returns."""
-    config = record.get(f"{prefix}config").get("configurable")
-    return str(config.get(key).value or record.get(f"{prefix}checkpoint").get(key).value or "")
-
-
 def read_threads(records: Sequence[Item], counter: TokenCounter = DEFAULT_COUNTER) -> list[Conversation]:
     threads: dict[str, dict[str, Item]] = defaultdict(dict)
     for record in records:
-        threads[_id_in(record, key="thread_id")][_id_in(record)] = record
+        threads[checkpoint_field(record, key="thread_id")][checkpoint_field(record)] = record
     return [_read_thread(states, counter) for states in threads.values()]
 
 
 def _read_thread(unread: dict[str, Item], counter: TokenCounter) -> Conversation:
     branch = [unread.pop(max(unread))]  # ids rise with time
-    while parent := unread.pop(_id_in(branch[-1], "parent_"), None):
+    while parent := unread.pop(checkpoint_field(branch[-1], "parent_"), None):
         branch.append(parent)
     thread = Conversation([], name=branch[0].place, format="a LangGraph thread")
     if unread:

@@ -8,13 +8,13 @@ from itertools import takewhile
 from langgraph.types import StateSnapshot
 
 from . import agent_logs
-from .checkpoints import is_checkpoint, read_threads
 from .conversation import Conversation, read_turns
 from .errors import LoadError, error_at, quoted
 from .layouts import (
     UNKNOWN_PLACE,
     find_body,
     holds_list,
+    is_checkpoint,
     is_message,
     is_pair,
     list_of_turns,
@@ -44,6 +44,8 @@ def read_conversations(items: list[Item]) -> list[Conversation]:
     if records and agent_logs.is_gemini_session(records[0]):
         return [agent_logs.read_gemini_session(records)]
     if records and all(map(is_checkpoint, records)):
+        from .checkpoints import read_threads  # it loads the engine, which other files do without
+
         return read_threads(records)
     whole = list(takewhile(bool, map(_read_whole, records)))
     if len(whole) == len(records):

@@ -41,6 +41,21 @@ def holds_list(body: Item) -> bool:
     return isinstance(body.get(*_LIST_KEYS).value, list)
 
 
+def is_checkpoint(record: Item) -> bool:
+    values = record.get("values")
+    return (
+        isinstance(values.value, dict)
+        and bool(checkpoint_field(record))
+        and (not values.value or values.has("messages"))
+    )
+
+
+def checkpoint_field(record: Item, prefix: str = "", key: str = "checkpoint_id") -> str:
+    """In a `StateSnapshot`, or in the thread state that LangGraph's server returns."""
+    config = record.get(f"{prefix}config").get("configurable")
+    return str(config.get(key).value or record.get(f"{prefix}checkpoint").get(key).value or "")
+
+
 def read_body(body: Item) -> Conversation:
     if stored := body.get("previous_response_id").value:
         raise error_at(

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
@@ -67,23 +68,25 @@ def link(rounds: Sequence[Round]) -> None:
     """`rounds` are in order of time."""
     open_ends: dict[Hashable, Round] = {}
     for each in rounds:
-        replies = [index for index, message in enumerate(each.sent) if message.type == "ai"]
         prefixes = prefixes_of(each.sent[len(each.system) :])
-        if replies:
-            at = replies[-1]
-            marks = _marks(each.span, each.sent[:at], prefixes[at - len(each.system)], each.sent[at])
+        replies = [(at, message) for at, message in enumerate(each.sent) if isinstance(message, AIMessage)]
+        for at, reply in replies[-1:]:
+            before = (each.span, each.sent[:at], prefixes[at - len(each.system)])
+            marks = chain(_marks(*before, reply), _marks(*before, None))
             if earlier := next((open_ends[mark] for mark in marks if mark in open_ends), None):
                 each.earlier, each.new_from = earlier, at + 1
-        if each.reply:
-            open_ends.update(dict.fromkeys(_marks(each.span, each.sent, prefixes[-1], each.reply), each))
+                earlier.reply = earlier.reply or reply  # where its output was not exported
+        open_ends.update(dict.fromkeys(_marks(each.span, each.sent, prefixes[-1], each.reply), each))
 
 
-def _marks(span: Span, before: Sequence[BaseMessage], prefix: int, reply: BaseMessage) -> Iterator[Hashable]:
+def _marks(
+    span: Span, before: Sequence[BaseMessage], prefix: int, reply: BaseMessage | None
+) -> Iterator[Hashable]:
     """What a reply can be known by, the surest first. Unrelated threads share replies such as "Done."."""
-    said = reply_key(reply)
+    said = reply and reply_key(reply)
     yield "in its trace", span.trace, said, prefix
     yield "after the same history", span.thread, said, prefix
     if before:
         yield "after the same message", span.thread, said, wording_of(before[-1])
-    for scope in filter(None, (span.trace, span.thread)):
+    for scope in filter(None, (span.trace, span.thread) if reply else ()):
         yield "in the same scope", scope, said
