@@ -100,23 +100,23 @@ def test_saved_states_say_what_the_live_thread_says(tmp_path):
 
 @pytest.mark.parametrize("entry", ["middleware", "hook"])
 def test_text_that_comes_back_counts_as_shown(entry):
-    fact = "The replica listens on port 5433 since the move."
+    fact = "The replica listens on the usual port since the move."
 
     def script(messages):
         if messages[-1].text.startswith("Look"):
             return call("recall_context", "r", query="replica port")
         number = len(model.requests)
-        return f"{prose(80, number)}. {fact * (number == 2)} {prose(80, -number)}."
+        return f"{prose(45, number)}. {fact * (number == 2)} {prose(45, -number)}."
 
     model = Scripted(script=script)
-    agent, _ = build_agent(entry, model, model_limit=5_000)
-    for turn in [*["Go on."] * 40, "Which port does the replica use?", "Go on.", "Look it up."]:
+    agent, _ = build_agent(entry, model, model_limit=3_000)
+    for turn in [*["Go on."] * 60, "Which port does the replica use?", "Go on.", "Look it up."]:
         messages = ask(agent, turn)
     explained = explain_context(agent.get_state_history(thread()), fact)
     assert explained.shown_in == showing(fact, model) and not explained.notes
-    assert 40 not in explained.shown_in and {41, 44} <= set(explained.shown_in)
+    assert 60 not in explained.shown_in and {61, 64} <= set(explained.shown_in)
     assert [holder.index for holder in explained.holders if holder.index] == [3, len(messages) - 2]
-    assert any(each.index is None and each.stages[0].first == 41 for each in explained.holders)
+    assert any(each.index is None and each.stages[0].first == 61 for each in explained.holders)
 
 
 def test_a_compaction_on_demand_is_named():

@@ -83,7 +83,7 @@ def _marks(
     span: Span, before: Sequence[BaseMessage], prefix: int, reply: BaseMessage | None
 ) -> Iterator[Hashable]:
     """What a reply can be known by, the surest first. Unrelated threads share replies such as "Done."."""
-    said = reply and reply_key(reply)
+    said = reply_key(reply) if reply else None
     yield "in its trace", span.trace, said, prefix
     yield "after the same history", span.thread, said, prefix
     if before:
