@@ -16,19 +16,15 @@ ASSUMED_CEILING = 200_000
 """Where the window is not known."""
 
 # ---- The chance that the next call needs a message. Fitted.
-CHANCE = 0.42
-AGE_DECAY = 0.55
-USE_DECAY = 0.65
-"""The chance falls with a message's age, and with the time since a call last drew on it."""
-SIZE_POWER, USUAL_SIZE = 0.2, 500
-"""It grows only slowly with size."""
-OWN_WORDS = 1.2
-"""The model copies from its own calls a little more than from results."""
-FILE_CHANCE, FILE_DECAY = 0.02, 1.2
-"""Added for any text of a file that is still being worked on."""
-BEHIND = 0.12
-"""How much a round between a text and its file's last use counts towards its age."""
-LOOK_UP_WEIGHT = 1.0
+CHANCE, NAMES_POWER = 0.005, 0.65
+"""It grows with the names that no later message holds."""
+AGE_DECAY, USE_DECAY = 0.17, 0.65
+"""It falls a little with the message's age, and more with the time since a call last drew on it."""
+FILE_FACTOR, FILE_DECAY = 2.0, 0.2
+"""The text of a file is needed more, the more lately a call has named that file."""
+FRESH_CHANCE, FRESH_DECAY = 1.0, 3
+"""Added for a message that has only just been read, which the model acts on without copying from it."""
+LOOK_UP_WEIGHT = 3.0
 """A look-up costs more than its tokens: it takes time, and the model may guess instead."""
 ROUND_TRIP = 6_000
 """Fitted. The request that a look-up sends again. At its true size, a large view would stay large."""

@@ -47,6 +47,7 @@ class _Later:
     """By file, the latest round that named it."""
     changed: dict[str, int] = field(default_factory=dict)
     read: set[str] = field(default_factory=set)
+    names: set[str] = field(default_factory=set)
     written: dict[str, int] = field(default_factory=dict)
     """By name, the latest round whose call used it, until its source is found."""
     drawn: dict[str, int] = field(default_factory=dict)
@@ -71,6 +72,8 @@ def candidates(view: View, keep: Keep, limits: Limits) -> list[Candidate]:
             cut = cuts.get(entry.handle)
             if cut and cut.kind not in ("clip", "forget_reasoning"):
                 continue
+            own_names = len(entry.names.keys() - later.names)
+            later.names.update(entry.names)
             used, is_listed_from = _note_names(entry, step, now, later)
             if (gain := (view.form(entry) if cut else entry).tokens - tuning.MARKER) < tuning.MARKER:
                 continue
@@ -83,7 +86,8 @@ def candidates(view: View, keep: Keep, limits: Limits) -> list[Candidate]:
             elif is_listed_from or is_being_edited or entry.handle in wanted:
                 worth = IN_USE
             else:
-                chance = _chance(entry, gain, step.round, max(used, file_round or 0), file_round, now)
+                file_age = None if file_round is None else now - file_round
+                chance = _chance(max(1, now - step.round), now - used, own_names, file_age)
                 worth = weight * chance * (round_trip + prices.cache_write * gain) / gain
             found.append(Candidate(worth, step.number, gain, entry, successor))
     return sorted(found, key=lambda candidate: (candidate.worth, candidate.step))
@@ -149,17 +153,13 @@ def _is_being_edited(entry: Entry, step: Step, now: int, later: _Later) -> bool:
     return any(later.changed.get(path, 0) > max(step.round, now - tuning.EDITING_ROUNDS) for path in paths)
 
 
-def _chance(entry: Entry, tokens: int, made: int, used: int, file_round: int | None, now: int) -> float:
-    """That the next call needs this message, given its round and when it and its file were last used."""
-    if now - made <= 1:
-        return 1
-    chance = tuning.CHANCE / (1 + now - made) ** tuning.AGE_DECAY / (1 + now - used) ** tuning.USE_DECAY
-    if entry.role == "assistant":
-        chance *= tuning.OWN_WORDS
-    if file_round is not None:
-        file_age = now - file_round + tuning.BEHIND * (file_round - made)
-        chance += tuning.FILE_CHANCE / (1 + file_age) ** tuning.FILE_DECAY
-    return float(chance * (tokens / tuning.USUAL_SIZE) ** tuning.SIZE_POWER)
+def _chance(age: int, unused: int, own_names: int, file_age: int | None) -> float:
+    """That one of the next calls needs a message. `own_names` are those that no later message holds."""
+    chance = tuning.CHANCE * (1 + own_names) ** tuning.NAMES_POWER
+    chance /= (1 + age) ** tuning.AGE_DECAY * (1 + unused) ** tuning.USE_DECAY
+    if file_age is not None:
+        chance *= tuning.FILE_FACTOR / (1 + file_age) ** tuning.FILE_DECAY
+    return float(chance + tuning.FRESH_CHANCE / age**tuning.FRESH_DECAY)
 
 
 def _successor(entry: Entry, step: Step, later: _Later) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from time import time
+import time
 from typing import Any
 
 from .cache_rules import AUTOMATIC, BREAKPOINTS, CLAUDE, CacheRules, rules_of
@@ -20,6 +20,10 @@ _UNKNOWN_RULES = RequestRules()
 _UNLISTED = Listed(None, None, None)
 
 
+def _now() -> float:
+    return time.time()
+
+
 @dataclass(frozen=True, kw_only=True)
 class Provider:
     """What a model can be sent, what it caches and what it charges."""
@@ -32,7 +36,7 @@ class Provider:
     prices: Prices = _UNKNOWN
     """A read and a write both cost 1 where there is no cache."""
     cache: CacheRules | None = AUTOMATIC
-    clock: Callable[[], float] = field(default=time, compare=False, repr=False)
+    clock: Callable[[], float] = field(default=_now, compare=False, repr=False)
     """What its cache expires by. A replay has a clock of its own."""
     rules: RequestRules = _UNKNOWN_RULES
 
