@@ -46,6 +46,8 @@ class Deeds:
     """By file, the reply that last changed it."""
     read: dict[str, Entry] = field(default_factory=dict)
     """By file that was only read, the latest result."""
+    checks: dict[tuple[str, ...], Deed] = field(default_factory=dict)
+    """By command, the latest run of each test, build or linter."""
     effects: list[Deed] = field(default_factory=list)
     """The calls that may have had a side effect, and those that went wrong in a way that matters."""
 
@@ -57,7 +59,7 @@ def deeds_before(log: Log, cut: int) -> Deeds:
     known = _DEEDS.get(log)
     if known is None or known.steps > cut:
         known = Deeds()
-    deeds = Deeds(cut, dict(known.changed), dict(known.read), list(known.effects))
+    deeds = Deeds(cut, dict(known.changed), dict(known.read), dict(known.checks), list(known.effects))
     for step in log.steps[known.steps : cut]:
         for deed in deeds_in(step):
             _add(deeds, deed, step.head)
@@ -77,6 +79,9 @@ def _add(deeds: Deeds, deed: Deed, reply: Entry) -> None:
     paths = paths_of(deed.call)
     if action == "effect" or ending in ("refused", "answered") or (ending == "running" and action == "check"):
         deeds.effects.append(deed)
+    elif action == "check":
+        deeds.checks.pop(deed.arguments, None)
+        deeds.checks[deed.arguments] = deed
     elif action == "change" and ending != "failed":
         for path in paths:
             deeds.read.pop(path, None)

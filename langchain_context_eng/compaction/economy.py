@@ -100,7 +100,7 @@ class _Trade:
         masks = [candidate for candidate in self.masks if candidate.step not in going]
         inside = [candidate for candidate in self.spent if candidate.step in going]
         record = view.tokens_by_kind["record"]
-        room = min(self.record, record + folded // 4)
+        room = min(self.record, record + int(folded * tuning.RECORD_GROWTH))
         growth = max(0, room - record)
         plan = partial(self._fold, masks, cut, room)
         if (freed := folded - growth + total_gain(masks)) < self.least_freed or not going:
@@ -126,11 +126,8 @@ class _Trade:
         return tokens * (self.limits.prices.cache_read * rounds + self.unwritten)
 
     def _forfeit(self, place: int, freed: int) -> float:
-        """The price of writing again what follows the last cache hit before an edit at that entry."""
-        if not self.limits.hits_anywhere:
-            place = max((count for count in self.view.decisions.lasting if count <= place), default=0)
-            place = max(place, len(self.view.log.system))
-        return self.rewrite * max(0, self._before[-1] - self._before[min(place, len(self._seen))] - freed)
+        """The price of writing again what follows an edit at that entry."""
+        return self.rewrite * max(0, self._before[-1] - self._before[place] - freed)
 
     def _record_place(self) -> int:
         places = (place for place, entry in enumerate(self._seen) if entry.kind == "record")

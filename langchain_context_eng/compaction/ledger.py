@@ -18,7 +18,7 @@ from ..printing import printable
 from ..tokens.counter import TokenCounter
 from . import tuning
 from .deeds import Deed, deeds_before, deeds_in
-from .names import name_uses, shown_names, within
+from .names import claim_of, name_uses, shown_names, within
 
 _HOW_TO_RECALL = f"{RECALL_TOOL} reads any handle back, and finds text by query."
 _DONE = "Calls already made, oldest first. They need no repeating:"
@@ -46,8 +46,10 @@ def write_ledger(view: View, room: int, deeds_room: int, *, recall: bool) -> str
     used += add(_effects(effects, deeds_room - used, counter))
     room = max(room - used, room // 2)
     room -= add(section("Files read:", _files(deeds.read), int(room * tuning.READ_SHARE), counter))
+    checks = (_brief_line(deed) for deed in reversed(deeds.checks.values()))
+    room -= add(section("Checks run:", checks, int(room * tuning.CHECKS_SHARE), counter))
     looks = int(room * tuning.LOOKS_SHARE)
-    room -= add(section("Looked up or checked:", _looks(steps, looks), looks, counter))
+    room -= add(section("Looked up:", _looks(steps, looks), looks, counter))
     names = _names(steps, room, shown_names(view.entries), name_uses(log), "\n".join(parts))
     add(section("Names in use, by source:", names, room, counter))
     return "\n\n".join([*parts, *[_HOW_TO_RECALL] * (recall and bool(parts))])
@@ -110,24 +112,28 @@ def _counted(lines: Sequence[str]) -> list[str]:
 
 def _looks(steps: Sequence[Step], room: int) -> list[str]:
     """Newest first, of those that are short, recent or repeated. A file that failed to open is among them."""
-    latest: dict[str, Entry] = {}
+    latest: dict[str, Deed] = {}
     scores: dict[str, float] = {}
     for age, step in enumerate(reversed(steps)):
         for deed in deeds_in(step):
             action = actions_in(step.head)[deed.call.id]
-            if not deed.result or action in ("effect", "thought"):
+            if not deed.result or action in ("effect", "thought", "check"):
                 continue
-            if action in ("look", "check") or outcome_of(deed.result).kind == "failed":
+            if action == "look" or outcome_of(deed.result).kind == "failed":
                 call = " ".join((brief(deed.call.name, 64), *deed.arguments))
-                latest.setdefault(call, deed.result)
+                latest.setdefault(call, deed)
                 claim = (age + tuning.CALL_GRACE) * (len(call) + tuning.CALL_FRAME)
                 scores[call] = scores.get(call, 0) + claim**-tuning.CALL_DECAY
-    lines = {}
-    for call in sorted(scores, key=scores.__getitem__, reverse=True):
-        result = latest[call]
-        failed = " -> FAILED" * (outcome_of(result).kind == "failed")
-        lines[f"- {call}{failed} ({result.handle})"] = result
-    return sorted(within(lines, room / _ESTIMATE_SLACK), key=lambda line: -lines[line].index)
+    best = map(latest.__getitem__, sorted(scores, key=scores.__getitem__, reverse=True))
+    places = {_brief_line(deed): deed.result.index for deed in best if deed.result}
+    return sorted(within(places, room / _ESTIMATE_SLACK), key=places.__getitem__, reverse=True)
+
+
+def _brief_line(deed: Deed) -> str:
+    """Of its result, only whether it failed."""
+    result = deed.result
+    ending = f"{' -> FAILED' * (outcome_of(result).kind == 'failed')} ({result.handle})" if result else ""
+    return f"- {brief(deed.call.name, 64)} {' '.join(deed.arguments)}{ending}"
 
 
 def _names(
@@ -138,7 +144,7 @@ def _names(
     for age, step in enumerate(reversed(steps)):
         weight = (age + tuning.NAME_GRACE) ** -tuning.NAME_DECAY
         for entry in reversed(step.entries) if step.head.calls else ():
-            scored += [(uses[name] * weight, name, entry) for name in entry.names if name not in shown]
+            scored += [(claim_of(name, uses) * weight, name, entry) for name in entry.names if name not in shown]
             shown.update(entry.names)
     scored.sort(key=itemgetter(0), reverse=True)
     by_source: dict[Entry, list[str]] = {}

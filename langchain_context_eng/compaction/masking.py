@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from ..history.cuts import Cut
 from ..history.view import View
 from . import tuning
-from .names import name_uses, shown_names, within
+from .names import claim_of, name_uses, shown_names, within
 from .worth import Candidate
 
 
@@ -26,7 +26,7 @@ def mask(view: View, chosen: Sequence[Candidate], room: float) -> View:
             cuts[entry.handle] = Cut("repeat", detail=candidate.superseded_by)
             continue
         vanishing = sorted(
-            [name for name in entry.names if name not in shown], key=uses.__getitem__, reverse=True
+            [name for name in entry.names if name not in shown], key=lambda name: -claim_of(name, uses)
         )
         mentioned = within(vanishing, share * _mentions_for(candidate))
         shown.update(mentioned)

@@ -13,6 +13,7 @@ from ..history.log import Log
 from . import tuning
 
 _CHARACTERS_PER_TOKEN = 3.5
+_LONGEST_SUFFIX = 5
 
 
 class _Uses(NamedTuple):
@@ -36,6 +37,11 @@ def name_uses(log: Log) -> Counter[str]:
         names = [entry.names for entry in entries + (tuning.WRITTEN_WEIGHT - 1) * written]
         uses = _USES.put(log, _Uses(log.chain, Counter(chain.from_iterable(names))))
     return uses.counts
+
+
+def claim_of(name: str, uses: Counter[str]) -> float:
+    """A file's path is the name that a model can least do without."""
+    return uses[name] + tuning.PATH_CLAIM * ("/" in name and "." in name[-_LONGEST_SUFFIX:])
 
 
 def within(texts: Iterable[str], tokens: float) -> list[str]:

@@ -99,7 +99,8 @@ DEEDS_SHARE, MOST_DEEDS = 0.3, 10_000
 """Chosen. Of the window, for side effects and changed files, which may run over the record's size."""
 NARRATIVE_SHARE = 0.15
 READ_SHARE = 0.3
-LOOKS_SHARE = 0.2
+CHECKS_SHARE = 0.15
+LOOKS_SHARE = 0.1
 """Fitted. Each part's share of the room that the parts before it have left. Names take the rest."""
 NAME_DECAY = 0.7
 CALL_DECAY = 0.55
@@ -108,6 +109,10 @@ NAME_GRACE, CALL_GRACE, CALL_FRAME = 6, 3, 30
 """Fitted. Added to their ages, and to a call's length, so that the newest and shortest do not take all."""
 WRITTEN_WEIGHT = 3
 """Fitted. A name that the model wrote counts as this many that it only read."""
+PATH_CLAIM = 1.0
+"""Fitted. A path counts as this many more."""
+RECORD_GROWTH = 0.25
+"""Fitted. The share of what a fold frees by which the record may grow."""
 STEPS_WEIGHED = 120
 """Chosen, to bound the time: how far back names and calls are looked for."""
 REPLY_SIZES = (80, 40, 0)
