@@ -25,6 +25,8 @@ class Limits:
     """What each request holds beside its messages."""
     passages: int = 0
     """What to leave free for passages that selection brings back, once the window forces anything out."""
+    turns_come_back: bool = False
+    """Whether selection serves every turn, as in a chat, so that a user turn which goes is not lost."""
     prices: Prices = field(default_factory=Prices)
     hits_anywhere: bool = True
     """If not, a cache hit can end only at one of `lasting_prefixes`, or at the end of the last request."""

@@ -38,11 +38,20 @@ def make_room(view: View, ceiling: int, limits: Limits) -> View:
     fresh = any(entry.kind == "user" and entry.tokens > working for entry in view.unseen)
     most = room - max(newest, 0 if fresh else working)
     target = min(most, int(room * tuning.CONVERSATION_SHARE))
+    if limits.turns_come_back and view.decisions.fold and view.decisions.fold.dropped and not fresh:
+        # The turns no longer all fit, and the few more that could be kept would cost a compaction each round.
+        most = min(most, room - min(_next_exchanges(view), int(room * tuning.CHAT_WORKING_SHARE)))
+        target = min(target, int(most * tuning.CHAT_REFILL))
     if conversation > most:
         return shorten_conversation(view, most, target, limits)
     if conversation > room * tuning.CROWDED_SHARE and not fresh:
         return shorten_long_turns(view, target)
     return view
+
+
+def _next_exchanges(view: View) -> int:
+    """The tokens that a few more rounds are likely to add."""
+    return tuning.CHAT_WORKING_ROUNDS * view.log.tokens // max(view.log.round, 1)
 
 
 def strip_bare(view: View, ceiling: int, limits: Limits) -> View:

@@ -141,5 +141,8 @@ WORKING_SHARE = 0.1
 """What the conversation must leave free, or every round would compact."""
 CROWDED_SHARE, CONVERSATION_SHARE = 0.8, 0.6
 """Long user turns are shortened once the conversation takes the first, and it is brought to the second."""
+CHAT_WORKING_ROUNDS, CHAT_WORKING_SHARE, CHAT_REFILL = 4, 0.6, 0.6
+"""Fitted on labelled chats. Once turns are being dropped, the conversation leaves room for that many rounds,
+up to that share, and is brought to that part of the rest."""
 LONG_TURN, SHORTENED_TURN, STUB_TURN = 600, 150, 60
 """A long turn is cut to the second, and to the third before any short turn goes."""

@@ -28,6 +28,7 @@ _ESTIMATE_MARGIN = 0.03
 _PAGE_SHARE, _PAGE_FRAME, _LEAST_PAGE = 0.2, 60, 50
 # Of the room for messages, and in tokens. Passages are never cached, and an agent can look things up itself.
 _PASSAGES_SHARE = 0.3
+_BASE_PASSAGES, _FURTHER_SHARE = 1_000, 0.12  # fitted: each further token brings back less
 _AGENT_PASSAGES_SHARE, _MOST_AGENT_PASSAGES = 0.15, 600
 
 
@@ -81,22 +82,28 @@ class Budget:
             prices=config.prices or provider.prices,
             hits_anywhere=provider.cache is None or provider.cache.hits_anywhere,
             passages=self.passages(log),
+            turns_come_back=self.serves_every_turn(log),
         )
 
     def passages(self, log: Log) -> int:
         if not (question := Question.of(log)):
             return 0
-        share, most = _PASSAGES_SHARE, MOST_PASSAGES if self.most_passages is None else self.most_passages
         if self.spares(question):
-            share, most = _AGENT_PASSAGES_SHARE, _MOST_AGENT_PASSAGES * may_point_back(question)
-        room = self._plain_room(log)
-        return most if room is None else min(most, int(share * room))
+            most, share = _MOST_AGENT_PASSAGES * may_point_back(question), _AGENT_PASSAGES_SHARE
+        else:
+            most, share = MOST_PASSAGES if self.most_passages is None else self.most_passages, _PASSAGES_SHARE
+        if (room := self._plain_room(log)) is None:
+            return most
+        return min(most, int(share * room), _BASE_PASSAGES + int(_FURTHER_SHARE * room))
+
+    def serves_every_turn(self, log: Log) -> bool:
+        return self.most_passages != 0 and not self.spares(Question.of(log))
 
     def spares(self, question: Question | None) -> bool:
         """Whether passages are to be added only where they are likely to pay."""
         if question is None or self.most_passages is not None:
             return False
-        return question.is_for_an_agent(self._plain_room(question.log))
+        return question.is_for_an_agent(self._plain_room(question.log), recall=self.can_recall)
 
     def page_tokens(self, calibration: Calibration, log: Log, scale: float) -> int:
         """`scale` turns this counter's tokens into the default counter's, which measures pages."""

@@ -62,7 +62,12 @@ def _replay(call: ModelCall, start: int, restart: int | None) -> View:
         if past.rounds:
             learn_from_past(call, past.rounds[-1].reply.message)
         policy = compact_afresh if restart and view is None else compact
-        limits = replace(call.limits, passages=budget.passages(past), cache_is_cold=False)
+        limits = replace(
+            call.limits,
+            passages=budget.passages(past),
+            turns_come_back=budget.serves_every_turn(past),
+            cache_is_cold=False,
+        )
         view, _ = policy(View(past, decisions, view), limits, budget.config)
         decisions = view.decisions
         # Only reported usage is compared with the size, and ranking the passages again takes time.

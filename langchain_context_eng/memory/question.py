@@ -49,12 +49,14 @@ class Question:
         step = self.log.steps[self.first_step]
         return Corpus(self.log, position_of(self.log, step.head), step.chain)
 
-    def is_for_an_agent(self, room: int | None) -> bool:
-        """Whether the thread is mostly tool loops, or uses tools and has room for all the user's turns."""
+    def is_for_an_agent(self, room: int | None, *, recall: bool) -> bool:
+        """Whether the thread is mostly tool loops, or has tools and room for all the user's turns."""
         log, results = self.log, self.corpus.count - self.first_step
         turns = bisect_left(log.spoken, self.first_step)
-        if not results or results >= _RESULTS_PER_TURN_OF_AN_AGENT * turns or room is None:
-            return bool(results)
+        if not (results or recall):
+            return False
+        if results >= _RESULTS_PER_TURN_OF_AN_AGENT * turns or room is None:
+            return True
         totals = accumulate(log.steps[step].head.tokens for step in islice(log.spoken, turns))
         return all(total <= _USERS_SHARE * room for total in totals)
 

@@ -10,7 +10,7 @@ from ..scanning.result import ScanResult
 from ..scanning.scanner import OnError, Scanner
 from .similarity import Similarity
 
-MOST_PASSAGES = 2_000
+MOST_PASSAGES = 3_000
 
 
 class SelectionScanner(Scanner):
