@@ -33,7 +33,7 @@ SECTIONS = {
 """Each with the packages that define its names."""
 # Members that the package's own parts call on each other: those that take its inner types, and a few more.
 INNER_TYPES = re.compile(r"\b(?:Request|View|Routine|Log|Entry|ModelCall)\b")
-INNER_MEMBERS = {"is_custom", "objects_to", "plus", "refit", "settings"}
+INNER_MEMBERS = {"is_custom", "may_redact", "objects_to", "plus", "refit", "settings"}
 LONGEST_DEFAULT = 30
 
 

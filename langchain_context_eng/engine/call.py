@@ -120,6 +120,7 @@ class ModelCall:
         """Enters the view in the thread's record, as the request that is being sent."""
         view, budget, record = self.view, self.budget, self.record
         record.decisions, record.rewriters = view.decisions, record.rewriters | self.engine.rewriters
+        record.compaction_owed = False
         record.page_tokens = budget.page_tokens(record.calibration, self.log, self.engine.page_scale)
         record.last = SentRequest(
             chain=self.log.chain,

@@ -3,16 +3,22 @@
 A scanner is shown the view. But once one has rewritten messages, as a redactor does, it is shown the whole
 history instead, and what it returns is the history from then on. So nothing that it removes can come back
 through a marker, a record or a look-up, and the thread's decisions are about the text that it let through.
+
+A rule may match only what is already hidden. So one that has yet to rewrite is also tried on the whole
+history, whenever hidden text may be about to come back.
 """
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 from ..effects import Routine
 from ..errors import ContextBlocked
+from ..history.corpus import is_look_up
 from ..history.decisions import NO_DECISIONS
 from ..history.log import Log
 from ..history.origins import traced
-from ..history.reader import reading_log
+from ..history.reader import Owner, reading_log
 from ..history.view import View, whole_view
 from ..scanning.scanner import Scanner, Verdict
 from ..scanning.state import PROGRESS
@@ -34,7 +40,11 @@ def check(call: ModelCall) -> Routine[None]:
 def open_rewritten(call: ModelCall) -> Routine[dict[int, Scanner]]:
     """Runs the known rewriters and opens the view on their result. Returns the other scanners, by place."""
     due = {place: each for place, each in enumerate(call.engine.scanners) if _is_due(each, call.given)}
-    rewriters = call.engine.rewriters.union((call.stored(PROGRESS) or {}).get("rewriters", ()))
+    stored = (call.stored(PROGRESS) or {}).get("rewriters", ())
+    # The list of scanners may have changed since those places were stored.
+    rewriters = call.engine.rewriters.union(
+        place for place in stored if place in due and due[place].is_custom
+    )
     # The user's own scanners keep their order. Ours only report or decide, and can wait for the view.
     last = max(rewriters, default=-1)
     early = [place for place in due if place in rewriters or (place < last and due[place].is_custom)]
@@ -59,7 +69,28 @@ def _run_scanners(call: ModelCall) -> Routine[bool]:
             if call.view.decisions != NO_DECISIONS:
                 return False
             open_view(call, rewritten)
+        elif scanner.may_redact and _may_uncover(call) and (yield from _redacts_hidden_text(call, scanner)):
+            call.engine.rewriters |= {place}
+            return False
     return True
+
+
+def _may_uncover(call: ModelCall) -> bool:
+    """Whether text is hidden that may come back now, or that this process's scanners have never seen."""
+    view = call.view
+    if not (view.decisions.cuts or view.folded):
+        return False
+    is_new = call.previous is None or view is not call.opened
+    return is_new or any(entry.kind == "user" or is_look_up(entry) for entry in view.unseen)
+
+
+def _redacts_hidden_text(call: ModelCall, scanner: Scanner) -> Routine[bool]:
+    """Nothing is reported or blocked: the model is not being sent this. Trimming it is no redaction."""
+    view = whole_view(call.log)
+    with suppress(Exception):
+        verdict = yield from scanner.judge(call.request(view))
+        return not set(map(id, view.messages)).issuperset(map(id, verdict.result["rewritten_messages"] or ()))
+    return False
 
 
 def _is_due(scanner: Scanner, log: Log) -> bool:
@@ -81,5 +112,5 @@ def _rewritten(call: ModelCall, verdict: Verdict, view: View, place: int) -> Rou
     if not messages:
         raise ValueError(f"scanners[{place}] rewrote the request into no messages at all")
     call.engine.rewriters |= {place}
-    owner = (call.engine.name, call.thread, place)
+    owner = Owner((call.engine.name, place), call.thread)
     return (yield from reading_log(traced(messages, view.entries), call.engine.counter, owner))

@@ -55,4 +55,4 @@ def demanded_limits(call: ModelCall) -> Limits:
     if demand and demand.ceiling is not None:
         return replace(limits, ceiling=demand.ceiling)
     asked = any(entry.call and entry.call.name == COMPACT_TOOL for entry in call.view.unseen)
-    return replace(limits, now=True) if asked else limits
+    return replace(limits, now=True) if asked or call.record.compaction_owed else limits

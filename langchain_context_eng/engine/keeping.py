@@ -11,7 +11,7 @@ from ..memo import MEGABYTE
 from ..scanning.request import Request
 from ..scanning.state import DECISIONS, PROGRESS
 from .call import ModelCall
-from .reading import conversation_of
+from .reading import LANE, conversation_of
 from .showing import note_rewrite
 
 _QUICK_EVICTION = 2 * MEGABYTE  # making room for more frees so many other threads' objects that it shows
@@ -41,7 +41,7 @@ def _remember(call: ModelCall) -> None:
     if call.previous:
         engine.last_requests.pop(conversation_of(call, call.previous.view.log.chain))
     sent = Request(call.view, call.budget.tools, call.budget.window)
-    engine.last_requests.put(conversation_of(call, log.chain), sent, log.size)
+    engine.last_requests.put(conversation_of(call, log.chain), sent, log.size, LANE)
     # Records share their decisions, but any of them may be the last to hold those.
     engine.records.put(call.thread, log.chain, record, _BYTES_PER_RECORD + record.decisions.size)
     if log.steps and log.steps[-1].head.role == "user":

@@ -16,6 +16,8 @@ _LAST_REQUEST_IN_FORMAT_1 = (
     *("chain", "history_tokens", "entries", "tokens", "fingerprint"),
     *("window", "fixed", "recall", "usage_counted"),
 )
+_TURN_BREAK_IN_FORMAT_1 = "[Earlier context was compacted."
+_PASSAGES_IN_FORMAT_1 = "[Earlier material that may bear on the last message."
 
 
 def stored_record(figures: Data) -> ThreadRecord:
@@ -51,12 +53,14 @@ def _decisions_from_1(data: Data, log: Log) -> Data:
     if fold:  # the record was a user turn of its own
         fold["place"], fold["host"] = "call" if RECALL_TOOL in fold["ledger"] else "start", fold["steps"]
     notes = {renamed(handle): note for handle, note in data["notes"].items()}
-    breaks = [handle for handle, note in notes.items() if note.startswith("[Earlier context was compacted.")]
+    breaks = [handle for handle, note in notes.items() if _TURN_BREAK_IN_FORMAT_1 in note]
+    # Passages were stored, where no later redaction could reach them. Labels that go with them are made anew.
+    labels = {handle: note for handle, note in notes.items() if _PASSAGES_IN_FORMAT_1 not in note}
     return {
         **data,
         "cuts": cuts,
         "fold": fold,
-        "notes": {handle: note for handle, note in notes.items() if handle not in breaks},
+        "notes": {handle: note for handle, note in labels.items() if handle not in breaks},
         "turn_breaks": breaks,
         "unsigned": list(map(renamed, data["unsigned"])),
         "round": data["turn"],

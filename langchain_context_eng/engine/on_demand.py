@@ -12,6 +12,7 @@ from ..compaction.policy import COMPACT_TOOL
 from ..effects import Effect, Routine, arun, run
 from ..messages.inputs import as_messages
 from ..providers.description import describe
+from ..scanning.state import DECISIONS
 from ..tooling import Tool
 from .call import Demand, ModelCall
 from .checking import open_rewritten
@@ -44,7 +45,10 @@ compact_context = Tool.from_function(
 
 class GraphEntryPoint(EntryPoint):
     def compact(self, graph: Any, config: RunnableConfig) -> CompactionResult:
-        """Compacts a thread of a graph with a checkpointer now. Its messages stay as they are."""
+        """Compacts a thread of a graph with a checkpointer now. Its messages stay as they are.
+
+        Behind a middleware that rewrites messages, that is left to the next model call.
+        """
         return run(self._compact(graph, config))
 
     async def acompact(self, graph: Any, config: RunnableConfig) -> CompactionResult:
@@ -62,11 +66,19 @@ class GraphEntryPoint(EntryPoint):
         provider = replace(describe(None), window=self.engine.model_limit)
         call = ModelCall.of(self.engine, messages, config, None, provider, snapshot.values)
         call.demand = Demand("requested", everything=True)
-        for each in (read, open_rewritten, fit, summarise, strip_stale_thinking):
+        yield from read(call)
+        yield from open_rewritten(call)
+        # What a middleware further out makes of the history is seen only in a model call.
+        record = call.record
+        record.compaction_owed = record.rewritten and not call.log.has_passed(record.last.chain)
+        for each in () if record.compaction_owed else (fit, summarise, strip_stale_thinking):
             yield from each(call) or ()
         yield from call.publish()
         # The next request is not meant to extend the last.
         self.engine.last_requests.pop(conversation_of(call, call.log.chain))
-        update = (config, state_update(call))
+        changes = state_update(call)
+        if record.compaction_owed:  # its decisions are about that other text
+            changes.pop(DECISIONS, None)
+        update = (config, changes)
         yield Effect(partial(graph.update_state, *update), partial(graph.aupdate_state, *update))
         return CompactionResult(call.opened.tokens, call.view.tokens)

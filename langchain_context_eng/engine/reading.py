@@ -7,7 +7,7 @@ from copy import copy
 
 from ..effects import Routine
 from ..history.log import Log
-from ..history.reader import borrowing_log
+from ..history.reader import Owner, borrowing_log
 from ..history.view import View
 from ..scanning.state import DECISIONS, PROGRESS
 from .call import ModelCall
@@ -15,13 +15,14 @@ from .limiting import apply_learned
 from .migration import stored_decisions, stored_record
 from .record import ThreadRecord
 
+LANE = "request"
 _MUCH_MORE_ROOM = 1.1
 
 
 def read(call: ModelCall) -> Routine[None]:
     if not call.messages:
         raise ValueError("messages is empty, and a model needs at least one")
-    owner = (call.engine.name, call.thread)
+    owner = Owner(call.engine.name, call.thread)
     call.given, call.give_back = yield from borrowing_log(call.messages, call.engine.counter, owner)
 
 
@@ -31,6 +32,9 @@ def open_view(call: ModelCall, log: Log) -> None:
     recent = (call.engine.last_requests.get(conversation_of(call, chain)) for chain in chains)
     call.log, call.previous = log, next(filter(None, recent), None)
     earlier = call.previous.view if call.previous else None
+    if call.previous and earlier and log.size > 2 * earlier.log.size:
+        # Its log has grown in place, and holds all this even if the call now fails.
+        call.engine.last_requests.put(conversation_of(call, earlier.log.chain), call.previous, log.size, LANE)
     call.record = _stored(call, earlier) or _remembered(call)
     apply_learned(call)
     decisions = call.record.decisions.valid_for(log)

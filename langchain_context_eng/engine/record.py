@@ -66,6 +66,8 @@ class Figures:
     """The most that a tool of ours should return at once."""
     compacted_for: str = ""
     """The reason for the latest compaction, so that a thread's states can explain it."""
+    compaction_owed: bool = False
+    """Whether one was asked for that only the next model call can make."""
     rewriters: frozenset[int] = frozenset()
     """The places, among the scanners, of those that have rewritten messages."""
     rewritten: bool = False

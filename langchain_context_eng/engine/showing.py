@@ -85,7 +85,7 @@ def leave_log(log: Log, stored: Any, thread: str | None) -> Routine[bool]:
     """Whether it differs from the stored history."""
     chain = (yield from state_log(as_messages(stored), thread)).chain
     for shown in (log.chain, None):
-        _rewritten.put(_Rewrite(thread, chain, shown), (log.chain, log), log.size)
+        _rewritten.put(_Rewrite(thread, chain, shown), (log.chain, log), log.size, lane=shown is None)
     return chain != log.chain
 
 

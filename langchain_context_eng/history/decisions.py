@@ -147,6 +147,8 @@ class Decisions:
         def holds(handle: str, cut: Cut) -> bool:
             entry = log.by_handle.get(handle)
             successor_stays = cut.kind != "repeat" or cut.detail in log.by_handle
+            if entry and cut.kind == "offload" and entry.origin != entry.key:
+                return False  # the saved copy may hold what has since been redacted
             return entry is not None and entry.kind != "user" and handle not in unseen and successor_stays
 
         cuts = {handle: cut for handle, cut in self.cuts.items() if holds(handle, cut)}

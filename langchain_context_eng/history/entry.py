@@ -37,6 +37,8 @@ Kind = Role | Literal["record"]
 _HASHED_AT_ONCE = 1 << 20  # other threads get a turn between pieces
 _SEARCHED_FOR_NAMES = 24_000
 _BYTES_PER_ENTRY, _BYTES_PER_TOKEN = 2_500, 8
+# Text that takes more tokens than prose does is rich in names, which are kept once found.
+_CHARACTERS_PER_PLAIN_TOKEN, _BYTES_PER_NAME_TOKEN = 4, 20
 _TEXT_COPIES = 1.25  # the text, and what is derived from it
 
 
@@ -57,7 +59,7 @@ class Entry:
     calls: list[Call]
     tokens: int
     key: str
-    """A digest of what the model reads. Ids of messages and cache breakpoints do not count."""
+    """A hash of what the model reads. Ids of messages and cache breakpoints do not count."""
     tags: Mapping[str, Any]
     signed: bool
     shelf: Shelf
@@ -88,12 +90,21 @@ class Entry:
         """About how many bytes it keeps alive."""
         message = self.message
         size = _BYTES_PER_ENTRY + int(_TEXT_COPIES * getsizeof(self.text))
+        if self.text.isascii() and (extra := self.tokens - len(self.text) // _CHARACTERS_PER_PLAIN_TOKEN) > 0:
+            size += (
+                _BYTES_PER_NAME_TOKEN
+                * extra
+                * min(len(self.text), _SEARCHED_FOR_NAMES)
+                // (len(self.text) + 1)
+            )
         if self.calls:
             size += _BYTES_PER_TOKEN * self.tokens
         if not isinstance(message.content, str) or message.additional_kwargs:
             size += sum(map(getsizeof, leaves_of([message.content, message.additional_kwargs])))
-        artifact = vars(message).get("artifact")
-        return size if artifact is None else size + int(get_deep_size(artifact))
+        for unsent in (vars(message).get("artifact"), message.response_metadata.get("logprobs")):
+            if unsent is not None:  # listing every module's globals would take longer than the whole step
+                size += get_deep_size(unsent, exclude_modules_globals=False)
+        return size
 
     @property
     def is_empty(self) -> bool:

@@ -52,8 +52,8 @@ class Log:
         self.signed = False
         self.shelf = empty_shelf()
         """Results that a longer log may build on. Their owners check that they still hold."""
-        self.size = _BYTES_PER_LOG
-        """About how many bytes it keeps alive."""
+        self.entries_size = self.size = _BYTES_PER_LOG
+        """About how many bytes it keeps alive. `size`, which the reader sets, takes in `messages` too."""
         self._builder = StepBuilder(counter)
         self._repeats: dict[str, int] = {}
         self._slots: dict[str, str] = {}
@@ -96,7 +96,7 @@ class Log:
         return slot is True or (slot is not None and self._slots.get(slot) == entry.handle)
 
     def has_passed(self, chain: str | None) -> bool:
-        """Whether this log grew from one with that digest."""
+        """Whether this log grew from one with that chain."""
         return any(past.chain == chain for past in reversed(self.rounds)) or any(
             step.chain == chain for step in reversed(self.steps)
         )
@@ -112,6 +112,12 @@ class Log:
         for entry in entries:
             log._add(entry)
         log.steps, log.newest = log._builder.steps, log._builder.newest
+        return log
+
+    def frozen(self) -> Log:
+        """A copy to keep, which will not come to hold what is added to this one in place."""
+        log = self.extended(())
+        log.shelf = empty_shelf()
         return log
 
     def past(self, start: int) -> Iterator[Log]:
@@ -144,7 +150,7 @@ class Log:
             f"{self.chain}{entry.key}{bool(slot)}".encode(), digest_size=16
         ).hexdigest()
         self.tokens += entry.tokens
-        self.size += entry.size
+        self.entries_size += entry.size
         self.signed |= entry.signed
 
     def _name(self, entry: Entry) -> None:

@@ -12,6 +12,7 @@ from ..messages.content import CALL_BLOCKS, attachments_of, blocks_of
 from ..messages.files import main_argument, paths_of
 from ..messages.reasoning import is_reasoning, without_reasoning
 from ..tokens.counter import TokenCounter
+from .corpus import about as description_of
 from .cuts import Cut
 from .entry import Entry
 from .outcomes import Outcome, outcome_of
@@ -89,8 +90,15 @@ def _marker(entry: Entry, cut: Cut) -> str:
         return f"[Output saved to {cut.detail}. {entry.tokens} tokens; {about}. Summary: {summary}]"
     what = "Tool output" if entry.kind == "tool" else "Message"
     begins = f" Begins: {brief(entry.text, _PREVIEW)}" if entry.text else ""
-    mentions = f" Mentions: {cut.detail}" if cut.detail else ""
+    mentions = f" Mentions: {named}" if (named := _still_named(entry, cut.detail)) else ""
     return f"[{what} masked -- {entry.tokens} tokens; {about}.{_ending(entry) or begins}{mentions}]"
+
+
+def _still_named(entry: Entry, detail: str) -> str:
+    """A redacted message keeps its handle, and so its cut, whose names were taken from the text as it was."""
+    if "stands_for" not in entry.tags or detail == description_of(entry):
+        return detail
+    return " ".join(name for name in detail.split() if name in entry.full_text)
 
 
 def _ending(entry: Entry) -> str:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice, takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
 from langchain_core.messages import AIMessage, BaseMessage
 
@@ -28,31 +28,41 @@ class _Reading:
     log: Log
     fields: list[dict[str, Any]]
     """Copies of the messages' fields, which show whether a message has since been edited in place."""
+    system_size: int = 0
+
+
+class Owner(NamedTuple):
+    """Keeps apart those who see one conversation in different forms, such as masked and whole."""
+
+    reader: Hashable
+    thread: str | None = None
 
 
 _readings: Memo[Hashable, _Reading] = Memo(_CAPACITY)
 
 
 def read_log(
-    messages: Sequence[BaseMessage], counter: TokenCounter = DEFAULT_COUNTER, owner: Hashable = None
+    messages: Sequence[BaseMessage],
+    counter: TokenCounter = DEFAULT_COUNTER,
+    reader: Hashable = None,
+    thread: str | None = None,
 ) -> Log:
-    return run(reading_log(messages, counter, owner))
+    return run(reading_log(messages, counter, Owner(reader, thread)))
 
 
 def state_log(messages: Sequence[BaseMessage], thread: str | None) -> Routine[Log]:
     """The log of a graph's `messages`, which nodes and tools share."""
-    return reading_log(messages, DEFAULT_COUNTER, ("state", thread))
+    return reading_log(messages, DEFAULT_COUNTER, Owner("state", thread))
 
 
-def reading_log(messages: Sequence[BaseMessage], counter: TokenCounter, owner: Hashable) -> Routine[Log]:
-    """`owner` keeps apart readers that see one conversation in different forms, such as masked and whole."""
+def reading_log(messages: Sequence[BaseMessage], counter: TokenCounter, owner: Owner) -> Routine[Log]:
     log, give_back = yield from borrowing_log(list(messages), counter, owner, alone=False)
     give_back()
     return log
 
 
 def borrowing_log(
-    messages: list[BaseMessage], counter: TokenCounter, owner: Hashable, *, alone: bool = True
+    messages: list[BaseMessage], counter: TokenCounter, owner: Owner, *, alone: bool = True
 ) -> Routine[tuple[Log, Callable[[], None]]]:
     """A log that nobody else has until it is given back, so that it can grow without being copied."""
     marks = ((owner, alone, counter, mark) for mark in islice(_marks(messages), _MARKS_TRIED))
@@ -63,7 +73,7 @@ def borrowing_log(
     same = _unchanged(earlier, messages, start)
     slow = len(messages) - same > _QUICK_MESSAGES or any(map(_is_long, messages[same:]))
     reading = yield from computed(partial(_extend, earlier, messages, start, same, alone), slow=slow)
-    return reading.log, partial(_readings.put, newest, reading, reading.log.size)
+    return reading.log, partial(_readings.put, newest, reading, reading.log.size, (owner.reader, alone))
 
 
 def _marks(messages: Sequence[BaseMessage]) -> Iterator[Hashable]:
@@ -130,7 +140,7 @@ def _extend(
     earlier: _Reading, messages: list[BaseMessage], start: int, same: int, in_place: bool
 ) -> _Reading:
     log, counter, fields = earlier.log, earlier.log.counter, earlier.fields
-    system, changed = log.system, range(same, len(messages))
+    system, system_size, changed = log.system, earlier.system_size, range(same, len(messages))
     if start == len(system) and same == len(log.messages):
         log = log.extended(read_entries(messages, changed, counter, {}), in_place=in_place)
     else:
@@ -140,6 +150,11 @@ def _extend(
     if start != len(system) or not all(map(_has_fields, messages[:start], fields)):
         system = list(read_entries(messages, range(start), counter, {entry.key: entry for entry in system}))
         fields[:start] = map(_fields, messages[:start])
+        system_size = sum(entry.size for entry in system)
     fields[same:] = map(_fields, messages[same:])
     log.messages, log.system = messages, system
-    return _Reading(log, fields)
+    # A checkpointer makes new messages for each run, while the entries hold on to those first read.
+    first = log.entries[0] if log.entries else None
+    held_twice = first is not None and first.untouched and first.message is not messages[first.index]
+    log.size = (system_size + log.entries_size) * (1 + held_twice)
+    return _Reading(log, fields, system_size)

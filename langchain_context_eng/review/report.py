@@ -10,7 +10,7 @@ from langchain_core.runnables import ensure_config
 
 from .. import options
 from ..effects import Routine, arun, run
-from ..history.reader import reading_log
+from ..history.reader import Owner, reading_log
 from ..history.view import whole_view
 from ..messages.inputs import as_messages
 from ..models import ModelLike
@@ -106,7 +106,7 @@ def _review(
     options.one_of("include_semantic", include_semantic, (True, False))
     semantic = [kind(model) for kind in _SEMANTIC] if include_semantic else []
     counter = as_counter(counter)
-    log = yield from reading_log(as_messages(messages), counter, "review")
+    log = yield from reading_log(as_messages(messages), counter, Owner("review"))
     request = Request(whole_view(log), read_tools(tools, counter), model_limit, ensure_config())
     report = ContextReport(budget=request.breakdown())
     for scanner in (ProviderRejectionDetector(), *request_validators()):

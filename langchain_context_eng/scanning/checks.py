@@ -53,7 +53,7 @@ class ContextCheck(Blueprint):
         if not self._arity and inspect.iscoroutinefunction(function):
             raise TypeError(f"{name} makes a scanner at construction, so it cannot be async")
         self.timing = timing or implied
-        self._settings = settings
+        self._settings, self._gave_result = settings, False
         self.threshold: float = settings["threshold"]
         vars(self).update(settings)
         if settings["every"] and self.timing == "pre":
@@ -62,6 +62,11 @@ class ContextCheck(Blueprint):
     @property
     def is_custom(self) -> bool:
         return True
+
+    @property
+    def may_redact(self) -> bool:
+        """One that answers with a bool or a score cannot."""
+        return self._gave_result and super().may_redact
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.function(*args, **kwargs)
@@ -123,6 +128,7 @@ class ContextCheck(Blueprint):
         if isinstance(value, Real) and not math.isnan(value):
             return {"passed": float(value) < self.threshold, "score": float(value)}
         if isinstance(value, Mapping):
+            self._gave_result = True
             return completed(value)
         raise TypeError(f"{self.name} must return a bool, a score or a ScanResult, not {value!r:.80}")
 

@@ -16,7 +16,7 @@ from langgraph.errors import GraphBubbleUp
 from .. import options
 from ..effects import Effect, Routine, arun, blocking, run
 from ..errors import ContextBlocked
-from ..history.reader import reading_log
+from ..history.reader import Owner, reading_log
 from ..history.thinking import without_stale_thinking
 from ..history.view import View, whole_view
 from ..messages.inputs import as_messages
@@ -94,6 +94,11 @@ class Scanner(RoutineRunnable[list[BaseMessage]]):
             or kind.ascan_messages is not Scanner.ascan_messages
         )
 
+    @property
+    def may_redact(self) -> bool:
+        """Whether it is the user's code, is allowed to rewrite, and is cheap enough to be asked twice."""
+        return self.is_custom and self.outcome != "passive" and self.tier == "static"
+
     def scan(self, request: Request) -> Scanned | Routine[Scanned]:
         """What the built-in scanners implement. It reads entries that are already counted and paired."""
         raise NotImplementedError(f"{type(self).__name__} must override scan_messages")
@@ -128,7 +133,7 @@ class Scanner(RoutineRunnable[list[BaseMessage]]):
         self, messages: Any, tools: Iterable[Any] | None, config: RunnableConfig
     ) -> Routine[Request]:
         counter = self.counter or DEFAULT_COUNTER
-        log = yield from reading_log(as_messages(messages), counter, (self.name, thread_of(config)))
+        log = yield from reading_log(as_messages(messages), counter, Owner(self.name, thread_of(config)))
         return Request(whole_view(log), read_tools(tools, counter), self.model_limit, config)
 
     def judge(self, request: Request, *, alone: bool = False) -> Routine[Verdict]:

@@ -17,7 +17,7 @@ from ..effects import Routine, arun, run
 from ..engine.showing import shown_log
 from ..history.corpus import DOSSIER_TOOL
 from ..history.log import Log
-from ..history.reader import reading_log
+from ..history.reader import Owner, reading_log
 from ..integrations.tracing import WITHOUT_PAYLOADS
 from ..memory.notes import notes_in
 from ..memory.recall import page_tokens_for
@@ -170,4 +170,4 @@ class EvidenceMiddleware(AgentMiddleware[Any, Any, Any]):
 
 
 def _reading(state: Any) -> Routine[Log]:
-    return reading_log(as_messages(state), DEFAULT_COUNTER, ("state", thread_of(ensure_config())))
+    return reading_log(as_messages(state), DEFAULT_COUNTER, Owner("state", thread_of(ensure_config())))

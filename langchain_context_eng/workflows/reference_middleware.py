@@ -14,7 +14,7 @@ from .. import options
 from ..effects import Effect, Routine, arun, computed, run
 from ..engine.showing import Showing, leave_log, showing, shown_log
 from ..history.log import Log
-from ..history.reader import read_log, reading_log
+from ..history.reader import Owner, read_log, reading_log
 from ..history.view import whole_view
 from ..integrations.middleware import traced_history
 from ..integrations.tracing import WITHOUT_PAYLOADS
@@ -73,7 +73,7 @@ class ReferenceMiddleware(AgentMiddleware[Any, Any, Any]):
 
     def _labelled(self, request: ModelRequest[Any], thread: str | None) -> Routine[ModelRequest[Any]]:
         given = yield from traced_history(request, thread)
-        log = yield from reading_log(given, DEFAULT_COUNTER, (self.name, thread))
+        log = yield from reading_log(given, DEFAULT_COUNTER, Owner(self.name, thread))
         if given is not request.messages and PROGRESS not in request.state:
             yield from leave_log(log, request.state["messages"], thread)
         view = with_labels(whole_view(log))
@@ -85,7 +85,7 @@ class ReferenceMiddleware(AgentMiddleware[Any, Any, Any]):
     ) -> Log:
         """The history behind the messages that the model was really sent."""
         history = run(history_for(request.override(messages=sent), shared))
-        return read_log(history, DEFAULT_COUNTER, (self.name, thread, "reply"))
+        return read_log(history, DEFAULT_COUNTER, (self.name, "reply"), thread)
 
     def _instructed(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
         system = request.system_message or SystemMessage("")

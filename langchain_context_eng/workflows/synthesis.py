@@ -17,7 +17,7 @@ from ..engine.budget import Budget
 from ..engine.migration import stored_record
 from ..engine.showing import showing
 from ..history.log import Log
-from ..history.reader import read_log, reading_log
+from ..history.reader import Owner, read_log, reading_log
 from ..integrations.tracing import WITHOUT_PAYLOADS
 from ..messages.inputs import as_messages
 from ..messages.metadata import tags_of
@@ -74,7 +74,7 @@ class SynthesisMiddleware(AgentMiddleware[Any, Any, Any]):
         if self._model_limit is None:
             raise ValueError("model_limit is required, since prepare cannot see the model")
         thread = thread_of(ensure_config())
-        log = read_log(as_messages(state), self._counter, (self.name, thread))
+        log = read_log(as_messages(state), self._counter, self.name, thread)
         if not log.entries:
             raise ValueError("messages is empty, and a model needs at least one")
         return self._request(log, thread, self._room(self._model_limit, None, Calibration()))
@@ -95,7 +95,7 @@ class SynthesisMiddleware(AgentMiddleware[Any, Any, Any]):
         config, system = ensure_config(), [request.system_message] if request.system_message else []
         with showing() as shared:
             messages = [*system, *(yield from history_for(request, shared)), *response.result]
-        log = yield from reading_log(messages, self._counter, (self.name, thread_of(config)))
+        log = yield from reading_log(messages, self._counter, Owner(self.name, thread_of(config)))
         if work_in(log).tool_rounds < self._min_rounds or self._evidence.report_on(log).gate == "open":
             return response
         started = perf_counter()

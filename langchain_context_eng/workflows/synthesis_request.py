@@ -86,7 +86,7 @@ def synthesis_request(
 def _asked(log: Log, thread: str | None, room: int) -> View:
     """The user's own words, shortened by the engine's rules only if they leave no room for anything else."""
     spoken = [e.message for e in chain(log.system, log.entries) if e.kind in ("system", "user")]
-    view = View(read_log(spoken, log.counter, ("synthesis", thread)))
+    view = View(read_log(spoken, log.counter, "synthesis", thread))
     return view if view.tokens <= room * 0.9 else fit(view, room * 3 // 4, Limits(room), ContextConfig())
 
 

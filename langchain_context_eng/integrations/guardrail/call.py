@@ -16,7 +16,7 @@ from ...engine.keeping import keep
 from ...engine.passes import prepare
 from ...errors import ContextBlocked
 from ...history.decisions import NO_DECISIONS
-from ...history.reader import reading_log
+from ...history.reader import Owner, reading_log
 from ...history.view import whole_view
 from ...scanning.ambient import inheriting
 from ...scanning.request import Request
@@ -123,7 +123,7 @@ class GuardedCall:
     def _checks_for(self, messages: list[BaseMessage]) -> Routine[ReplyChecks]:
         checked = self._checked
         engine = checked.engine
-        log = yield from reading_log(messages, engine.counter, (engine.name, checked.thread, "post"))
+        log = yield from reading_log(messages, engine.counter, Owner((engine.name, "post"), checked.thread))
         request = Request(whole_view(log), checked.budget.tools, checked.budget.window, checked.config)
         return ReplyChecks(self._post, request, checked.publish)
 

@@ -13,7 +13,7 @@ from ... import options
 from ...effects import Routine
 from ...history.entry import Entry
 from ...history.quoting import brief
-from ...history.reader import reading_log
+from ...history.reader import Owner, reading_log
 from ...messages.inputs import as_messages
 from ...models import ModelLike
 from ...scanning.request import Request
@@ -97,7 +97,7 @@ class CompressionQualityAuditor(SemanticValidator):
     def _examine(self, request: Request) -> Routine[ScanResult]:
         view = request.view
         if self.original is not None:
-            log = yield from reading_log(self.original, view.log.counter, (self.name, "original"))
+            log = yield from reading_log(self.original, view.log.counter, Owner((self.name, "original")))
             ratings, metadata = yield from self._probe([*log.system, *log.entries], request)
         elif view.folded or view.decisions.cuts:
             ratings, metadata = yield from self._probe(view.log.entries, request)

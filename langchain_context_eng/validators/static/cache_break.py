@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator
+from copy import copy
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -57,7 +58,9 @@ class CacheBreakDetector(Validator):
     def _swap(self, request: Request, thread: str | None) -> Request | None:
         keys = [thread] if thread is not None else list(islice(_endings(request.view), _REPLIES_BACK))
         previous = next(filter(None, map(self._seen.pop, keys)), None)
-        self._seen.put(keys[0], Request(request.view, request.tools), request.view.log.size)
+        view = copy(request.view)
+        view.log = view.log.frozen()
+        self._seen.put(keys[0], Request(view, request.tools), view.log.size, lane="request")
         return previous
 
 
