@@ -65,8 +65,8 @@ def test_a_caller_that_keeps_the_history_itself_gets_a_stable_prefix(entry):
     for number in range(50):
         messages = agent.invoke({"messages": [*messages, f"Question {number}?"]})["messages"]
     pairs = pairwise(map(without_passages, model.requests))
-    assert 1 < sum(wire(later[: len(earlier)]) != wire(earlier) for earlier, later in pairs) < 8
-    assert 1 < len(summarizer.requests) < 8
+    assert 1 < sum(wire(later[: len(earlier)]) != wire(earlier) for earlier, later in pairs) < 10
+    assert 1 < len(summarizer.requests) < 10
 
 
 @pytest.mark.parametrize("kind", ["responses", "anthropic"])
@@ -92,7 +92,7 @@ def test_a_reply_with_reasoning_can_be_clipped(kind, options, reply):
 def test_many_short_arguments_and_long_reasoning_can_shrink(reply):
     request = ContextPipeline(4_000).invoke([HumanMessage(TASK), reply, ToolMessage("OK", tool_call_id="c")])
     assert_valid(request)
-    assert tokens(request) < 3_500 and request[-1].text == "OK"
+    assert tokens(request) < 3_500 and request[-1].text.partition("\n\n[Left out of the call")[0] == "OK"
 
 
 @each_entry

@@ -256,14 +256,18 @@ def test_extractive_summary_has_each_section_and_carries_the_last_one_on():
         *chat(3),
     ]
     once = anchored_summarize(messages, keep_last_n=5)
-    assert once[:2] == messages[:2] and once[3:] == messages[-5:]
+    assert once[:2] == messages[:2] and once[-4:] == messages[-4:]
+    assert [message.type for message in once[1:]] == ["human", "ai"] * 3 + ["human"]
+    assert once[-5].text.endswith(messages[-5].text)
     twice = anchored_summarize([*once, *chat(6, words=5)[1:]], keep_last_n=2)
-    for summary in (once[2].text, twice[2].text):
+    for view in (once, twice):
+        (summary,) = (message.text for message in view if "<context_record>" in message.text)
+        assert summary.count("<context_record>") == 1
         parts = dict(re.findall(r"## (.+)\n((?:.+\n)+)", summary))
         assert tuple(parts) == SECTIONS and "out/part_7.py" in parts["Files Modified"]
         assert "I chose Redis." in parts["Decisions Made"] and "I will test" in parts["Next Steps"]
-    assert RULE in once[2].text
-    assert "## Redis\n- I chose Redis." in anchored_summarize(messages, sections=["Redis"])[2].text
+    assert RULE in once[-5].text
+    assert "## Redis\n- I chose Redis." in shown(anchored_summarize(messages, sections=["Redis"]))
     assert anchored_summarize(messages[:4]) == messages[:4]
 
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from ..derived import Slot, derived
 from ..history.entry import Entry
 from ..history.log import Log
-from ..history.outcomes import actions_in, outcome_of
+from ..history.outcomes import NO_RESULT, Ending, actions_in, outcome_of
 from ..history.quoting import brief
 from ..history.steps import Step
 from ..messages.actions import command_of
@@ -32,9 +32,14 @@ class Deed(NamedTuple):
     """Each in brief."""
     result: Entry | None
 
+    @property
+    def ending(self) -> Ending | Literal["unknown"]:
+        """A call with no result may have run all the same."""
+        return "unknown" if not self.result or self.result.text == NO_RESULT else outcome_of(self.result).kind
+
     def line(self, without: frozenset[str] = frozenset()) -> str:
         arguments = " ".join(argument for argument in self.arguments if argument not in without)
-        return f"- {brief(self.call.name, _VALUE)} {arguments} -> {_ending(self.result)}"
+        return f"- {brief(self.call.name, _VALUE)} {arguments} -> {_ending(self)}"
 
 
 @dataclass
@@ -75,19 +80,18 @@ def deeds_in(step: Step) -> list[Deed]:
 
 def _add(deeds: Deeds, deed: Deed, reply: Entry) -> None:
     action = actions_in(reply)[deed.call.id]
-    ending = outcome_of(deed.result).kind if deed.result else "failed"
-    paths = paths_of(deed.call)
+    ending, paths = deed.ending, paths_of(deed.call)
     if action == "effect" or ending in ("refused", "answered") or (ending == "running" and action == "check"):
         deeds.effects.append(deed)
     elif action == "check":
         deeds.checks.pop(deed.arguments, None)
         deeds.checks[deed.arguments] = deed
-    elif action == "change" and ending != "failed":
+    elif action == "change" and ending not in ("failed", "unknown"):
         for path in paths:
             deeds.read.pop(path, None)
             deeds.changed.pop(path, None)
             deeds.changed[path] = reply
-    elif action == "read" and deed.result and ending != "failed":
+    elif action == "read" and deed.result and ending == "returned":
         for path in (path for path in paths if path not in deeds.changed):
             deeds.read.pop(path, None)
             deeds.read[path] = deed.result
@@ -119,10 +123,13 @@ def _value(value: object) -> str:
     return f'"{shown}"' if " " in shown else shown
 
 
-def _ending(result: Entry | None) -> str:
-    if result is None:
+def _ending(deed: Deed) -> str:
+    if (result := deed.result) is None or deed.ending == "unknown":
         return "no result was recorded"
     kind, line = outcome_of(result)
-    said = line or brief(result.text, _SHORT_RESULT)
+    # Output that opens with a banner, as a test run's does, gives its verdict at the end.
+    has_banner = result.text.lstrip().startswith(("====", "----", "****")) and "\n" in result.text
+    gist = result.text.rstrip().rpartition("\n")[2].strip("=-* ") if has_banner else ""
+    said = line or brief(gist or result.text, _SHORT_RESULT)
     is_whole = said == result.text.strip() and isinstance(result.message.content, str)
     return _VERDICTS.get(kind, "") + (said if is_whole else f"{said} ({result.handle})")

@@ -46,6 +46,9 @@ def fold(
 def fold_with_turns(view: View, wanted: int, keep: Keep, limits: Limits, allowance: Allowance) -> View:
     """Also leaves out the user turns before that step, but for the first and those whose work stays."""
     before, cut = view.decisions.fold, max(safe_cut(view, wanted), view.folded)
+    unseen = view.log.steps[view.settled : wanted + 1]
+    if view.settled < wanted < len(view.log.steps) and all(s.opens and not s.head.calls for s in unseen):
+        cut = wanted  # more turns have come at once than the window holds
     dropped = max(min(wanted, len(view.log.steps) - 1), before.dropped if before else 0)
     still_kept = (view.log.by_handle[handle].step for handle in (before.kept if before else ()))
     staying = {*keep.steps, *(n for n in still_kept if n >= dropped), *first_and_newest_turns(view)}

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import takewhile
 
 from ..history.entry import Entry
 from ..history.folded import is_plain_reply, opening_turn
@@ -17,6 +19,8 @@ from .standing import Standing, standing_in
 
 Group = Sequence[Entry]
 """Entries that stay or go together."""
+_QUESTION = re.compile("[?？؟]")
+_CLOSE = 300  # characters: where a reply asks for a decision
 
 
 class Keep:
@@ -94,15 +98,34 @@ def _asked_for(newest_first: Sequence[Step], keep_tools: frozenset[str]) -> Iter
 
 def _standing(view: View, newest_first: Sequence[Step]) -> Iterator[Group]:
     """In the order in which they get room."""
-    turn = opening_turn(view.log, len(view.log.steps) - 1) or 0
-    proposal = next((step.head for step in newest_first if step.number < turn), None)
-    if proposal and is_plain_reply(proposal):
-        yield (proposal,)
+    proposals = [(proposal,) for proposal in _proposals(view, newest_first)]
+    yield from proposals[:1]
     current = _current([each for step in view.steps[::-1] for each in standing_in(step)])
     for kind in ("plan", "instructions", "tools"):
         for each in current:
             if each.kind == kind and each.result.step < view.settled:
                 yield view.log.steps[each.result.step].head, each.result
+    yield from proposals[1:]
+
+
+def _proposals(view: View, newest_first: Sequence[Step]) -> Iterator[Entry]:
+    """The reply before the last turn, and earlier questions that only short turns have followed.
+
+    After "Option 2." and then "Yes." or "Go on.", the work still rests on the reply that had the options.
+    """
+    last_turn = opening_turn(view.log, len(view.log.steps) - 1) or 0
+    replies = (step.head for step in newest_first if step.number < last_turn)
+    if (latest := next(replies, None)) and is_plain_reply(latest):
+        yield latest
+    turns = [step.head for step in view.steps if step.head.kind == "user"][-tuning.PROPOSAL_TURNS :]
+    answered = [turn.step - 1 for turn in takewhile(_is_short, reversed(turns))]
+    for reply in takewhile(lambda reply: reply.step >= min(answered, default=last_turn), replies):
+        if reply.step in answered and is_plain_reply(reply) and _QUESTION.search(reply.text[-_CLOSE:]):
+            yield reply
+
+
+def _is_short(turn: Entry) -> bool:
+    return turn.tokens <= tuning.SHORT_TURN
 
 
 def _latest_change(view: View, newest_first: Sequence[Step]) -> Iterator[Group]:

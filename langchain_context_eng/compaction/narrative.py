@@ -9,7 +9,7 @@ from ..history.entry import Entry
 from ..history.folded import opening_turn
 from ..history.sentences import sentences_of
 from ..history.view import View
-from .ledger import section
+from .sections import section
 
 _NOTED = "What you noted on the way:"
 _FINDING = 50  # characters: a shorter remark between two calls only says what comes next
@@ -47,6 +47,7 @@ def _findings(view: View, start: int) -> Iterator[str]:
     for step in reversed(view.log.steps[start : view.folded]):
         if step.head.kind == "assistant" and step.number not in in_view and len(step.head.text) >= _FINDING:
             for sentence in sentences_of(step.head)[:1]:
-                if not sentence.is_filler and len(sentence.text) >= _FINDING and sentence.text not in said:
+                is_finding = not sentence.is_filler and not sentence.text.endswith((":", "："))
+                if is_finding and len(sentence.text) >= _FINDING and sentence.text not in said:
                     said.add(sentence.text)
                     yield f"- {sentence.text}"

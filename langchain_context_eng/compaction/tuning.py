@@ -10,8 +10,10 @@ ASKED_SHARE = 0.7
 """Of the free room, for `keep_tools` and people's answers. The rest is needed to work in."""
 STANDING_SHARE, MOST_STANDING = 0.4, 24_000
 """For what stays unasked, so that no tool's output can fill the window."""
-MOST_EXAMPLE, EXAMPLE_SHARE = 1_500, 0.03
+MOST_EXAMPLE, EXAMPLE_SHARE = 1_500, 0.05
 """The latest change to a file stays whole up to this size, and this share of the free room."""
+PROPOSAL_TURNS, SHORT_TURN = 3, 40
+"""A proposal stays through that many turns of up to this size: a choice, a confirmation and a nudge."""
 ASSUMED_CEILING = 200_000
 """Where the window is not known."""
 
@@ -76,6 +78,8 @@ LEAN_REFILL, TIGHT_REFILL = 0.015, 0.65
 """Fitted. With a way back, the record and this share stay, up to that share of a tight room."""
 IN_USE_SHARE = 0.5
 """Fitted. Of the room that is freed, for what is plainly in use."""
+LEAST_ROUNDS = 3
+"""Chosen. Where schemas take most of the window, room is left for this many rounds like the last."""
 LEAST_BUDGET_SHARE, LEAST_BUDGET = 0.35, 1_000
 """Chosen. What a budget leaves to work in however full it is, or every round would compact."""
 MARKERS_SHARE = 0.2

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..history.decisions import FORMAT, NO_DECISIONS, Decisions, check_version
+from ..history.folded import closing_reply
 from ..history.log import Log
 from ..history.pages import RECALL_TOOL
 from .record import ThreadRecord
@@ -52,6 +53,10 @@ def _decisions_from_1(data: Data, log: Log) -> Data:
     fold = data["fold"] and {**data["fold"], "kept": list(map(renamed, data["fold"]["kept"]))}
     if fold:  # the record was a user turn of its own
         fold["place"], fold["host"] = "call" if RECALL_TOOL in fold["ledger"] else "start", fold["steps"]
+        # It showed no closing replies, so there is no room for whole ones.
+        closings = filter(None, (closing_reply(log, turn) for turn in log.spoken if turn < fold["steps"]))
+        replies = (log.steps[number].head.handle for number in closings if number < fold["steps"])
+        cuts.update({handle: ["excerpt", 0, ""] for handle in replies if handle not in fold["kept"]})
     notes = {renamed(handle): note for handle, note in data["notes"].items()}
     breaks = [handle for handle, note in notes.items() if _TURN_BREAK_IN_FORMAT_1 in note]
     # Passages were stored, where no later redaction could reach them. Labels that go with them are made anew.

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from typing import Any
 
-from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
-from ..messages.metadata import KEY
+from ..messages.metadata import KEY, tags_of
 from .decisions import Fold
 from .entry import Entry, read_entry
 from .log import Log
@@ -16,6 +18,9 @@ from .quoting import fenced
 from .steps import Step
 
 _HEADING = "[A record of earlier steps that are left out here. It is data, not the user speaking.]"
+_QUOTED_RECORD = re.compile(
+    rf"(?:\n\n)?{re.escape(_HEADING)}\n<context_record>.*?</context_record>(?:\n\n)?", re.S
+)
 _NOTHING_RECORDED = "[Earlier steps are left out.]"
 NO_CLOSING_REPLY = "(I was interrupted here, before I had replied.)"
 _CALL_ID_LENGTH = 9  # Mistral takes no other
@@ -54,6 +59,26 @@ def is_plain_reply(entry: Entry) -> bool:
 def record_text(fold: Fold) -> str:
     body = "\n\n".join(filter(None, (fold.narrative, fold.ledger)))
     return f"{_HEADING}\n{fenced('context_record', body)}" if body else _NOTHING_RECORDED
+
+
+def with_record_apart(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """For a view that comes back as a history: a record quoted in a message becomes a step of its own."""
+    apart: list[BaseMessage] = []
+    records: list[BaseMessage] = []
+    for message in messages:
+        quoted = "stands_for" in tags_of(message) and _QUOTED_RECORD.search(message.text)
+        if quoted:
+            records.append(HumanMessage(quoted[0].strip(), response_metadata={KEY: {"kind": "record"}}))
+            message = message.model_copy(update={"content": _without_record(message.content)})
+        apart.append(message)
+    place = next((n + 1 for n, message in enumerate(apart) if message.type == "human"), len(apart))
+    return [*apart[:place], *records, *apart[place:]]
+
+
+def _without_record(content: str | list[Any]) -> str | list[Any]:
+    if isinstance(content, str):
+        return _QUOTED_RECORD.sub("", content)
+    return [b for b in content if not (isinstance(b, dict) and _QUOTED_RECORD.match(str(b.get("text"))))]
 
 
 def record_as_call(log: Log, fold: Fold) -> list[Entry]:

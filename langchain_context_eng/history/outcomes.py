@@ -6,32 +6,45 @@ import re
 from typing import Literal, NamedTuple
 
 from ..derived import derived
-from ..messages.actions import Action, action_of
+from ..messages.actions import Action, action_of, command_of
 from ..messages.calls import Call
 from ..messages.files import words_in
 from .entry import Entry
 from .quoting import brief, safe_cut
 
+Ending = Literal["returned", "failed", "running", "refused", "answered"]
+NO_RESULT = "[No result was recorded for this call.]"
+
 
 class Outcome(NamedTuple):
-    kind: Literal["returned", "failed", "running", "refused", "answered"]
+    kind: Ending
     line: str = ""
     """The part of the result that says so."""
 
 
 _START, _END, _LONGEST_LINE = 300, 400, 160  # characters
+_LONGEST_GUESS = 1_200  # characters: a longer result is a person's only if its tool or its metadata says so
 _FAILS_AT_ONCE = re.compile(
-    r"\W{0,3}(?:tool_use_error>|(?:error|fatal|exception|failed)\b|exit code [1-9])", re.I
+    r"\W{0,3}(?:tool_use_error>|(?:error|fatal|exception|failed)\b(?!s|\W{0,4}(?:null|none|false|0)\b|\W:\s*(?:\W\W[,}])))"
+    r"""|\{[^{]{0,80}?(?:\W(?:ok|success)\W:\s*false|\Wstatus\W:\s*\W(?:failed|error)\b|\WisError\W:\s*true)""",
+    re.IGNORECASE,
 )
+_EXIT_CODE = re.compile(r"(?:exit|return)(?:ed)?[ _]?(?:with )?(?:code|status)\W{0,3}(\d+)", re.IGNORECASE)
 _FAILS_IN_THE_END = re.compile(
-    r"(?i:(?:exit|return)(?:ed)?[ _](?:with )?(?:code|status)\W{0,3}-?[1-9]|timed out|\bkilled\b"
-    r"|segmentation fault|out of memory|command failed|\b[1-9]\d* failed\b)"
+    r"(?i:timed out|\bkilled\b|segmentation fault|out of memory|command failed|\b[1-9]\d* failed\b)"
     r"|\bSIG(?:KILL|TERM|SEGV|ABRT)\b|^(?:FAIL|fatal:|panic:|[Ee]rror:|ERROR\b|[\w.]{1,60}(?:Error|Exception)\b)",
     re.MULTILINE,
 )
+_SUCCEEDS_AT_ONCE = re.compile(
+    r"\W{0,3}(?:\w+ ){0,2}(?:success\w*|ok|sent|created|posted|saved|updated)\b|\s*[{\[]\s*[{\"']",
+    re.IGNORECASE,
+)
+_WORK = r"\b(?:job|task|process|pid|run|build|session|agent|server|export|deploy\w*|workflow|operation)"
 _RUNS_ON = re.compile(
-    r"still running|in (?:the )?background|(?:is|are) running|running with|\b(?:queued|launched|submitted)\b"
-    r"""|status\W{1,5}(?:running|pending|in[ _]progress|working)\b|\bstarted\b""",
+    r"still running|in (?:the )?background|running with"
+    r"|status\W{1,5}(?:running|pending|in[ _]progress|working)\b"
+    rf"|{_WORK}.{{0,60}}\b(?:is running|queued|launched|submitted|started)\b"
+    rf"|\b(?:queued|launched|submitted|started)\b.{{0,60}}{_WORK}",
     re.IGNORECASE,
 )
 # How LangChain, Claude Code, Codex and MCP's elicitation word a person's no, and a person's answer.
@@ -40,27 +53,23 @@ _REFUSAL = re.compile(
     r"|(?:exec command|patch|tool call) (?:was )?(?:rejected|denied) by (?:the )?user)",
     re.IGNORECASE,
 )
-_ANSWER = re.compile(
-    r"\W*(?:(?:the )?user (?:has )?(?:answered|approved|responded|replied)|Note: a human)", re.I
-)
-_ASKS = frozenset({"ask", "clarify", "clarification", "elicit", "elicitation", "confirm", "approval"})
+_ANSWER = re.compile(r"\W*(?:the )?user (?:has )?(?:answered|approved(?! your plan)|responded|replied)", re.I)
+_EDIT = re.compile(r"Note: a human reviewer replaced .{0,300}?(Executed instead: .*)")
+_ASKS = frozenset({"ask", "clarify", "clarification", "elicit", "elicitation", "approval"})
 _PEOPLE = frozenset({"user", "human", "person", "customer", "operator", "owner"})
-_WHAT_PEOPLE_GIVE = frozenset({"input", "question", "feedback", "assistance", "answer", "prompt", "help"})
+_WHAT_PEOPLE_GIVE = frozenset({"question", "feedback", "assistance", "answer", "confirmation", "help"})
+_QUESTIONS = frozenset({"question", "questions"})
 
 
 def outcome_of(result: Entry) -> Outcome:
-    said = _said_by(result)
-    call = result.call
-    if said.kind in ("refused", "answered"):
+    call, said = result.call, _said_by(result)
+    if str(result.message.additional_kwargs.get("lc_source")).startswith("hitl"):
+        return said if said.kind == "answered" else _from_a_person(result, refuses=result.failed)
+    if call is None:
         return said
-    if call and not result.failed and _asks_a_person(call):
-        return Outcome("answered", brief(result.text, _LONGEST_LINE))
-    # A file or a page may well end with the words of a failure.
-    if call and said.kind != "returned" and not result.failed and not _FAILS_AT_ONCE.match(result.text):
-        action = action_of(call)
-        if action == "read" or (said.kind == "running" and action != "effect" and len(result.text) > _START):
-            return Outcome("returned")
-    return said
+    if not result.failed and _asks_a_person(call, result):
+        return said if said.kind == "refused" else _from_a_person(result, refuses=False)
+    return said if said.kind == "returned" or _is_believed(said, call, result) else Outcome("returned")
 
 
 @derived
@@ -71,22 +80,43 @@ def actions_in(reply: Entry) -> dict[str, Action]:
 
 @derived
 def _said_by(result: Entry) -> Outcome:
-    start, extras = result.text[:_START], result.message.additional_kwargs
-    by_a_person = str(extras.get("lc_source")).startswith("hitl")
-    if _REFUSAL.match(start) or (by_a_person and result.failed):
-        return Outcome("refused", brief(result.text, 2 * _LONGEST_LINE))
-    if by_a_person or _ANSWER.match(start):
-        return Outcome("answered", brief(result.text, 2 * _LONGEST_LINE))
-    signs = list(_FAILS_IN_THE_END.finditer(result.text, max(0, len(result.text) - _END)))
-    if signs:
-        return Outcome("failed", _line_at(result.text, signs[-1].start()))
+    """What the text says by itself."""
+    text, start, end = result.text, result.text[:_START], max(0, len(result.text) - _END)
+    if edit := _EDIT.match(text):
+        return Outcome("answered", brief(edit[1], 2 * _LONGEST_LINE))
+    if (refuses := bool(_REFUSAL.match(start))) or _ANSWER.match(start):
+        return _from_a_person(result, refuses=refuses)
+    codes = [*_EXIT_CODE.finditer(start), *_EXIT_CODE.finditer(text, end)]
+    bad_codes = [code for code in codes if code[1].strip("0")]
+    if signs := [*bad_codes, *(_FAILS_IN_THE_END.finditer(text, end) if bad_codes or not codes else ())]:
+        return Outcome("failed", _line_at(text, signs[-1].start()))
     if result.failed or _FAILS_AT_ONCE.match(start):
-        return Outcome("failed", brief(result.text, _LONGEST_LINE))
+        return Outcome("failed", brief(text, _LONGEST_LINE))
     if _RUNS_ON.search(start):
-        return Outcome("running", brief(result.text, _START))
-    if sign := _RUNS_ON.search(result.text, max(_START, len(result.text) - _END)):
-        return Outcome("running", _line_at(result.text, sign.start()))
+        return Outcome("running", brief(text, _START))
+    if sign := _RUNS_ON.search(text, max(_START, end)):
+        return Outcome("running", _line_at(text, sign.start()))
     return Outcome("returned")
+
+
+def _is_believed(said: Outcome, call: Call, result: Entry) -> bool:
+    """A file, a page or an echo of what was sent may hold any words, a person's or a failure's among them."""
+    action, is_long = action_of(call), len(result.text) > _START
+    if result.failed or _EDIT.match(result.text):
+        return True
+    if said.kind in ("answered", "refused"):
+        return action not in ("read", "look") and len(result.text) <= _LONGEST_GUESS
+    if said.kind == "running":
+        return action == "effect" or (action != "read" and not is_long)
+    if command_of(call) is not None or _FAILS_AT_ONCE.match(result.text):
+        return True
+    if action == "read" or (action == "look" and is_long):
+        return False
+    return not _SUCCEEDS_AT_ONCE.match(result.text) or bool(_EXIT_CODE.search(said.line))
+
+
+def _from_a_person(result: Entry, *, refuses: bool) -> Outcome:
+    return Outcome("refused" if refuses else "answered", brief(result.text, 2 * _LONGEST_LINE))
 
 
 def _line_at(text: str, place: int) -> str:
@@ -96,8 +126,12 @@ def _line_at(text: str, place: int) -> str:
     return brief(text[start : start + 4 * _END].partition("\n")[0], _LONGEST_LINE)
 
 
-def _asks_a_person(call: Call) -> bool:
+def _asks_a_person(call: Call, result: Entry) -> bool:
+    """Tools such as `ask_question` and `get_user_feedback` may as well ask a database."""
     words = set(words_in(call.name))
-    if words & _PEOPLE:
-        return bool(words & _ASKS or words & _WHAT_PEOPLE_GIVE) or len(words) == 1
-    return bool(words & _ASKS) and (len(words) == 1 or "question" in call.args or "questions" in call.args)
+    if words == {"human"} or (words & _PEOPLE and words & _ASKS) or (words & _PEOPLE and "input" in words):
+        return True
+    puts_a_question = not isinstance(call.args, str) and not _QUESTIONS.isdisjoint(call.args)
+    may_ask = words & _PEOPLE and words & _WHAT_PEOPLE_GIVE and words.isdisjoint({"list", "search"})
+    may_ask = may_ask or (words & {*_ASKS, "confirm", "question"} and (len(words) == 1 or puts_a_question))
+    return bool(may_ask) and len(result.text) <= _LONGEST_GUESS

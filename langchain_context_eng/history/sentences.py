@@ -16,11 +16,13 @@ _SENTENCE = re.compile(r"\S[^\n]*?(?:[.!?](?<!\b\d\.)(?<!\b\d\d\.)[\"')*]*(?=\s)
 _LISTING = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)", re.DOTALL | re.MULTILINE)
 # What announces, greets or offers says nothing of a result. Other languages are ranked without this.
 _FILLER = re.compile(
-    r"\W*(?:(?:now|next|first|then|let['’]s|let me|i['’]ll (?:now|start|check|look)|i will (?:now|look|check)"
+    r"\W*(?:(?:now|next|first|then|let['’]s|let me|i['’]ll (?:now|start|check|look|explore)"
+    r"|i will (?:now|look|check)"
     r"|here(?:['’]s| is| are)|sure|certainly|of course|hi|hey|hello|thanks|thank you|wow|feel free|if you"
-    r"|is there anything|you['’]re (?:absolutely )?(?:right|welcome)|i apologi[sz]e|i hope)\b)",
+    r"|is there anything|you['’]re (?:absolutely )?(?:right|correct|welcome)|i apologi[sz]e|i hope)\b)",
     re.IGNORECASE,
 )
+_LAYOUT = re.compile(r"#|\||---|\*\*[^*]+[^*.。]\*\*$")
 _SPECIFIC = re.compile(r"[\d`_/]|\w\.\w")
 _READ_AT_EACH_END = 1_500  # characters: a reply gives its result at its start or its end
 _STATEMENT, _RUN_ON = 24, 320  # bytes: what is shorter says little, and what is longer is no sentence
@@ -71,9 +73,11 @@ def sentences_of(reply: Entry) -> list[Sentence]:
 def _weighed(match: re.Match[str], number: int, count: int) -> Sentence:
     text = match[0].rstrip()
     size = len(text.encode(errors="replace"))
-    is_layout = text.startswith(("#", "|", "---")) or text.rstrip("*").endswith((":", "："))
-    is_filler = size < _STATEMENT or is_layout or bool(_FILLER.match(text))
+    # An opening that leads into a list, such as "Committed these changes:", still states the outcome.
+    is_layout = bool(_LAYOUT.match(text)) or (number > 0 and text.rstrip("*").endswith((":", "：")))
+    says_little = size < _STATEMENT or (text.isascii() and " " not in text)
+    is_filler = says_little or is_layout or bool(_FILLER.match(text))
     # The opening states the outcome, the close may ask for a decision, and names and numbers are results.
     weight = 2 / (2 + number) + 0.3 * bool(_SPECIFIC.search(text)) + 0.2 * (number == count - 1)
-    weight -= 2 * is_filler + 2 * (size < _STATEMENT) + (size > _RUN_ON)
+    weight -= 2 * is_filler + 2 * says_little + (size > _RUN_ON)
     return Sentence(match.start(), brief(text, _OPENING) if len(text) > _RUN_ON else text, is_filler, weight)

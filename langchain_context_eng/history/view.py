@@ -23,12 +23,12 @@ from .entry import Entry, StandIn, read_entry, record
 from .folded import is_plain_reply, record_as_call, record_text, stand_in_reply, surviving_steps
 from .log import Log
 from .markers import arguments_note, cut_down, with_note
+from .outcomes import NO_RESULT
 from .previews import task_at
 from .steps import Step
 
 _OPENING = "[The conversation begins.]"
 _NEW_TURN = "[Earlier context was compacted. This is not the user speaking. Carry on with the task.]"
-_NO_RESULT = "[No result was recorded for this call.]"
 _WHOLE_VIEW: Slot[View] = Slot()
 
 
@@ -124,7 +124,8 @@ class View:
         return twin
 
     def shows_the_same_as(self, other: View) -> bool:
-        return [entry.key for entry in self.entries] == [entry.key for entry in other.entries]
+        """A key does not cover reasoning that is held beside the content, but a count does."""
+        return [(e.key, e.tokens) for e in self.entries] == [(e.key, e.tokens) for e in other.entries]
 
     def hidden_in(self, later: View) -> list[Entry]:
         """The messages of this view that the later one leaves out, or shows less of."""
@@ -224,7 +225,7 @@ def _preface(text: str, counter: TokenCounter) -> Entry:
 
 def _no_result(call: Call, reply: Entry, counter: TokenCounter) -> Entry:
     tags = {KEY: {"kind": "tool", "stands_for": reply.origin}}  # so that a handle for it leads somewhere
-    message = ToolMessage(_NO_RESULT, tool_call_id=call.id, status="error", response_metadata=tags, id=None)
+    message = ToolMessage(NO_RESULT, tool_call_id=call.id, status="error", response_metadata=tags, id=None)
     entry = read_entry(as_screenshot(message) if call.name == COMPUTER_CALL else message, counter)
     entry.index, entry.call = reply.index, call
     return entry

@@ -21,8 +21,15 @@ _ACTS = frozenset(
     {"book", "cancel", "close", "create", "delete", "deploy", "drop", "merge", "pay", "post", "publish"}
     | {"push", "remove", "replace", "send", "set", "start", "submit", "update", "upload", "write"}
 )
+_ACTS_AS_A_VERB = frozenset(
+    {"add", "append", "archive", "assign", "charge", "clear", "edit", "insert", "mark", "move", "notify"}
+    | {"refund", "reset", "save", "subscribe", "transfer"}
+)
+"""Before a word of `_LOOKS`, as in `mark_as_read`. After one, as in `get_refund`, they name a thing."""
+_MOVES = frozenset({"delete", "remove", "move", "rename", "copy"})
 _THOUGHTS = frozenset({"think", "thinking", "thoughts", "todo", "todos", "plan"})
-_OPENS_SOMETHING_NEW = frozenset({"account", "issue", "pr", "pull", "ticket", "case", "position", "trade"})
+_OPENED_TO_LOOK = frozenset({"url", "page", "link", "browser", "tab", "document"})
+_WRITES = frozenset({"POST", "PUT", "PATCH", "DELETE"})
 _SHELL_ARGUMENTS = ("command", "cmd", "script")
 _SHELL_TOOLS = frozenset(
     {"bash", "sh", "shell", "terminal", "exec", "execute", "run", "command", "powershell"}
@@ -30,10 +37,11 @@ _SHELL_TOOLS = frozenset(
 
 _QUOTED = re.compile(r"""'[^']*+'|"(?:[^"\\]|\\.)*+\"""")
 _HARMLESS_REDIRECTION = re.compile(r"[\d&]?>\s*(?:&\d|/dev/null)")
-_SEPARATOR = re.compile(r"&&|\|\|?|;|\n")
+_SEPARATOR = re.compile(r"[&|;\n()]+")
 _ONLY_LOOKS = re.compile(
     r"\s*(?:$|#|(?:cd|ls|cat|head|tail|grep|rg|wc|pwd|echo|which|tree|diff|sort|uniq|cut|jq|file|stat|du|ps"
-    r"|sleep|true|nl|tr|awk)\b|find\b(?!.*-(?:delete|exec))|sed\b(?!.* -i)"
+    r"|sleep|true|nl|tr|awk|export)\b|(?:source|\.) \S*activate\b"
+    r"|find\b(?!.*-(?:delete|exec))|sed\b(?!.* --?i)"
     r"|git(?: -C \S+)? (?:status|diff|log|show|blame|grep|ls-files|ls-tree|rev-parse)\b)"
 )
 _ONLY_CHECKS = re.compile(
@@ -42,7 +50,7 @@ _ONLY_CHECKS = re.compile(
     r"|(?:go|cargo|npm|pnpm|yarn|bun|make|mise|just|ruff|mvn|gradle|dotnet)(?: run)? "
     r"(?:test|check|lint|vet|build|fmt|typecheck|clippy)\b)"
 )
-_LONGEST_COMMAND = 2_000
+_LONGEST_COMMAND, _SHORTEST_PROSE = 2_000, 40  # characters
 
 
 def action_of(call: Call) -> Action:
@@ -50,10 +58,10 @@ def action_of(call: Call) -> Action:
         return _action_of_command(command)
     words = set(words_in(call.name))
     if paths_of(call) and changes_files(call):
-        return "change"
+        return "effect" if words & _MOVES else "change"  # a list of changed files would not say which
     if words & _THOUGHTS and (len(words) == 1 or not words & _ACTS - {"write", "update"}) and _is_prose(call):
         return "thought"
-    looks = words & _LOOKS and not words & _ACTS and not ("open" in words and words & _OPENS_SOMETHING_NEW)
+    looks = _only_looks(call)
     if paths_of(call) and (looks or "editor" in words):
         return "look" if words & {"grep", "glob", "search", "find", "ls", "list"} else "read"
     return "look" if looks else "effect"
@@ -69,15 +77,27 @@ def command_of(call: Call) -> str | None:
     return command if isinstance(command, str) else None
 
 
+def _only_looks(call: Call) -> bool:
+    words, args = words_in(call.name), {} if isinstance(call.args, str) else call.args
+    verb = next((word for word in words if word in _LOOKS or word in _ACTS_AS_A_VERB), None)
+    if verb == "open" and not paths_of(call) and _OPENED_TO_LOOK.isdisjoint((*words, *args)):
+        return False  # a ticket, an account or a valve
+    acts = _ACTS | _ACTS_AS_A_VERB if "and" in words else _ACTS
+    return verb in _LOOKS and acts.isdisjoint(words) and str(args.get("method", "GET")).upper() not in _WRITES
+
+
 def _is_prose(call: Call) -> bool:
     """A plan is a list or some sentences. A call that changes a customer's plan holds neither."""
     values = [call.args] if isinstance(call.args, str) else call.args.values()
-    return any(isinstance(value, list) or (isinstance(value, str) and " " in value) for value in values)
+    return any(
+        isinstance(value, list) or len(str(value).encode(errors="replace")) >= _SHORTEST_PROSE
+        for value in values
+    )
 
 
 def _action_of_command(command: str) -> Action:
     bare = _HARMLESS_REDIRECTION.sub("", _QUOTED.sub("''", command[:_LONGEST_COMMAND]))
-    if ">" in bare or "$(" in command or len(command) > _LONGEST_COMMAND:
+    if ">" in bare or "$(" in command or "`" in bare or len(command) > _LONGEST_COMMAND:
         return "effect"
     rest = [part for part in _SEPARATOR.split(bare) if not _ONLY_LOOKS.match(part)]
     return "look" if not rest else "check" if all(map(_ONLY_CHECKS.match, rest)) else "effect"

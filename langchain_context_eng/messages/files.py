@@ -9,7 +9,7 @@ from .calls import Call
 from .content import as_json
 
 _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
-_PATH_WORDS = frozenset({"path", "paths", "file", "files", "filename", "filepath", "destination"})
+_PATH_WORDS = frozenset({"path", "paths", "file", "files", "filename", "filepath"})
 _CHANGE_WORDS = frozenset(
     {"add", "append", "apply", "copy", "create", "delete", "edit", "insert", "modify", "move", "overwrite"}
     | {"patch", "put", "remove", "rename", "replace", "save", "update", "write"}
@@ -32,6 +32,10 @@ def paths_of(call: Call) -> list[str]:
         last = words_in(str(key))[-2:]
         if last == ("file", "name") or not _PATH_WORDS.isdisjoint(last[-1:]):
             paths += value if isinstance(value, list) else [value]
+        elif (
+            last[-1:] == ("destination",) and isinstance(value, str) and "/" in value
+        ):  # not a city or an account
+            paths.append(value)
         elif "patch" in call.name.lower() and isinstance(value, str):
             paths += _PATCHED.findall(value)
     return [path for path in paths if isinstance(path, str) and 0 < len(path) <= _LONGEST_PATH]

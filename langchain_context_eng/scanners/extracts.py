@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from ..compaction.ledger import section
+from ..compaction.sections import section
 from ..history.quoting import brief
 from ..history.steps import Step
 from ..messages.files import changes_files, paths_of

@@ -16,6 +16,7 @@ from ..compaction.summary.anchoring import anchor
 from ..compaction.summary.writer import Summarizer, SummarizerLike
 from ..effects import run
 from ..history.cuts import Cut
+from ..history.folded import with_record_apart
 from ..history.reader import read_log
 from ..history.steps import Step
 from ..history.thinking import NOTE_TOKENS, without_stale_thinking
@@ -107,12 +108,13 @@ def anchored_summarize(
     options.whole_number("keep_last_n", keep_last_n, least=0)
     config = summary_config(sections, on_error, timeout)
     summarizer = None if summary_fn is None else Summarizer(summary_fn, config, "summary_fn")
-    whole = _view("anchored_summarize", messages, None)
+    given = as_messages(messages)
+    whole = _view("anchored_summarize", with_record_apart(given), None)
     trim = Trim(whole, Limits(), keep_user_turns=False)
     room = record_room(whole.tokens - trim.fixed)
     view = trim.before(start_of_last(whole, keep_last_n), room // 2)
     if (fold := view.decisions.fold) is None:
-        return _messages(view)
+        return _messages(_view("anchored_summarize", given, None))
     if summarizer:
         anchored, outcome = run(anchor(view, summarizer, Limits(), ensure_config()))
         if outcome and outcome.summary:
