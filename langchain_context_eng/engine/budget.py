@@ -28,7 +28,7 @@ _ESTIMATE_MARGIN = 0.03
 _PAGE_SHARE, _PAGE_FRAME, _LEAST_PAGE = 0.2, 60, 50
 # Of the room for messages, and in tokens. Passages are never cached, and an agent can look things up itself.
 _PASSAGES_SHARE = 0.3
-_BASE_PASSAGES, _FURTHER_SHARE = 1_000, 0.12  # fitted: each further token brings back less
+_BASE_PASSAGES, _FURTHER_SHARE = 1_000, 0.14  # fitted: each further token brings back less
 _AGENT_PASSAGES_SHARE, _MOST_AGENT_PASSAGES = 0.15, 600
 
 

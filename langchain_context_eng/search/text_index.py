@@ -21,7 +21,7 @@ Scores = dict[int, float]
 """By row, which is a passage's place in `TextIndex.passages`."""
 
 # Common terms hardly change a ranking, and scoring them would take most of the time.
-_TERMS_SCORED, _ROWS_SCORED = 16, 1_000
+_TERMS_SCORED, _ROWS_SCORED = 16, 2_000
 _BYTES_PER_SOURCE, _BYTES_PER_PASSAGE, _BYTES_PER_TERM, _BYTES_PER_USE = 200, 250, 200, 10
 
 

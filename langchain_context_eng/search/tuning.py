@@ -6,7 +6,7 @@ benchmarks/evidence.py.
 
 LENGTH_PENALTY = 0.2
 """BM25's k1·b / (k1 + 1), where a term counts once in a passage."""
-LENDERS = 40
+LENDERS = 64
 """How many of the best passages count, and lend to their neighbours."""
 SHARPNESS = 1.5
 """The power to which scores are raised, so that one good match outweighs two poor ones."""
