@@ -65,8 +65,8 @@ def assert_server_calls_are_paired(request):
 @pytest.mark.parametrize("every", [1, 3])
 @pytest.mark.parametrize("form", [lambda reply: reply, standard], ids=["native", "v1"])
 def test_a_server_call_is_never_parted_from_its_result(entry, every, form):
-    given = [form(m) if m.type == "ai" else m for m in fetching(40, every)]
-    driver = Driver(entry, model_limit=5_000)
+    given = [form(m) if m.type == "ai" else m for m in fetching(24, every)]
+    driver = Driver(entry, model_limit=9_000 if every == 1 else 4_000)  # an unbroken chain cannot be folded
     for length in range(3, len(given) + 1, 2):
         assert_server_calls_are_paired(driver.send(given[:length]).request)
 
@@ -118,6 +118,22 @@ def test_a_computer_call_is_always_answered_by_a_screenshot(entry, as_url, form)
             assert items[n - 1]["type"] == "reasoning" and items[n + 1]["call_id"] == items[n]["call_id"]
             assert items[n + 1]["output"]["image_url"].startswith("data:image/png;base64,")
     assert sum(len(json.dumps(item)) > 20_000 for item in items) < 8
+
+
+@each_entry
+def test_an_approval_is_never_parted_from_its_request(entry):
+    given, driver = [HumanMessage(TASK)], Driver(entry, model_limit=3_000)
+    for n in range(30):
+        request = {"type": "mcp_approval_request", "id": f"mcpr_{n}", "name": "ask", "arguments": "{}"}
+        approval = {"type": "mcp_approval_response", "approval_request_id": f"mcpr_{n}", "approve": True}
+        thought = {"type": "reasoning", "id": f"rs_{n}", "summary": []}
+        given += [AIMessage([thought, request]), HumanMessage([approval]), AIMessage(prose(200, n))]
+        given += [HumanMessage(prose(150, -n))]
+        items = payload(GPT, driver.send(given).request)
+        for place, item in enumerate(items):
+            if item.get("type") == "mcp_approval_response":
+                assert items[place - 1].get("id") == item["approval_request_id"]
+                assert items[place - 2]["type"] == "reasoning"
 
 
 NOTICE = SystemMessage("Refunds are now forbidden.")

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from langchain_core.messages import BaseMessage
 
+from ..history.entry import Entry
+from ..messages.content import Block, blocks_of
 from ..messages.model_names import author_of
 from ..providers.request_rules import LateSystem, late_system_for
 from .call import ModelCall
 
 
 def outgoing(call: ModelCall) -> list[BaseMessage]:
-    """One for each of the view's entries. In the view, a late system message is a user turn."""
+    """In the view, a late system message is a user turn."""
     messages = call.view.messages
     if not call.log.depends_on_provider:
         return messages
@@ -21,7 +23,31 @@ def outgoing(call: ModelCall) -> list[BaseMessage]:
             messages[place] = call.log.by_handle[entry.handle].message
         elif rejects_blank_text and entry.calls and isinstance(content, str) and content.isspace():
             messages[place] = messages[place].model_copy(update={"content": ""})
-    return messages
+    # The providers that take cache marks join user turns themselves, and the marks are placed by position.
+    cache = call.budget.provider.cache
+    is_named = call.budget.provider.rules.late_system is not None
+    return _joined(messages, call.view.entries) if is_named and not (cache and cache.dialect) else messages
+
+
+def _joined(messages: list[BaseMessage], entries: list[Entry]) -> list[BaseMessage]:
+    """A system message sent as the user's shares its neighbour's turn, since some templates count turns."""
+    joined: list[BaseMessage] = []
+    follows_a_notice = False
+    for message, entry in zip(messages, entries, strict=True):
+        is_notice = entry.kind == "system" and message.type == "human"
+        joins = is_notice or (follows_a_notice and message.type == "human")
+        if joins and joined and joined[-1].type in ("human", "tool"):
+            joined[-1] = joined[-1].model_copy(update={"content": _together(joined[-1], message)})
+        else:
+            joined.append(message)
+        follows_a_notice = is_notice and joined[-1].type == "human"
+    return joined
+
+
+def _together(first: BaseMessage, second: BaseMessage) -> str | list[Block]:
+    if isinstance(first.content, str) and isinstance(second.content, str):
+        return f"{first.content}\n\n{second.content}"
+    return blocks_of(first) + blocks_of(second)
 
 
 def kept_in_place(call: ModelCall) -> set[int]:

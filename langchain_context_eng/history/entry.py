@@ -13,7 +13,7 @@ from objsize import get_deep_size
 
 from ..derived import Shelf, derived, empty_shelf
 from ..messages.calls import Call, calls_of
-from ..messages.computer_use import COMPUTER_CALL, as_screenshot, with_computer_calls_of
+from ..messages.computer_use import COMPUTER_CALL, as_screenshot
 from ..messages.content import (
     CALL_BLOCKS,
     Role,
@@ -28,7 +28,7 @@ from ..messages.content import (
 from ..messages.metadata import KEY, tagged, tags_of
 from ..messages.names import names_in
 from ..messages.reasoning import has_signed_thinking
-from ..messages.server_tools import with_halves_of
+from ..messages.server_tools import with_ties_of
 from ..tokens.counter import TokenCounter
 from .cuts import Cut
 
@@ -132,7 +132,7 @@ class Entry:
         if self.call and self.call.name == COMPUTER_CALL and self.role == "tool":
             message = as_screenshot(message)
         elif not isinstance(self.message.content, str):
-            message = with_halves_of(self.message, with_computer_calls_of(self.message, message))
+            message = with_ties_of(self.message, message)
         return self.mended_as(message, counter, **tags)
 
     def mended_as(self, message: BaseMessage, counter: TokenCounter, **tags: Any) -> Entry:

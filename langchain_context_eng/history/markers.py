@@ -10,7 +10,7 @@ from langchain_core.messages import BaseMessage
 from ..messages.calls import Call, with_calls
 from ..messages.content import CALL_BLOCKS, attachments_of, blocks_of
 from ..messages.files import main_argument, paths_of
-from ..messages.reasoning import is_reasoning, without_reasoning
+from ..messages.reasoning import is_reasoning, is_reasoning_item, without_reasoning
 from ..tokens.counter import TokenCounter
 from .corpus import about as description_of
 from .cuts import Cut
@@ -52,8 +52,9 @@ def with_note(entry: Entry, note: str, counter: TokenCounter, *, first: bool = F
     if isinstance(content, str):
         noted = "\n\n".join(filter(None, (note, content) if first else (content, note)))
     else:
-        # Reasoning must still open a reply.
-        place = len([*takewhile(is_reasoning, content)]) if first else len(content)
+        # Claude's thinking must still open a reply, and OpenAI's must stay beside the item after it.
+        opening = takewhile(lambda block: is_reasoning(block) and not is_reasoning_item(block), content)
+        place = len([*opening]) if first else len(content)
         noted = [*content[:place], {"type": "text", "text": note}, *content[place:]]
     shown = entry.replaced_by(entry.message.model_copy(update={"content": noted}), counter, kind=entry.kind)
     shown.noted += shown.tokens - entry.tokens

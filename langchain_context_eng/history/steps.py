@@ -149,7 +149,7 @@ class StepBuilder:
             self._fault("unanswered_call", entry, f"call to {call.name!r:.80} has no result", call.id)
         if calls != entry.calls:
             message = with_calls(message, calls)
-        return entry if message is entry.message else entry.replaced_by(message, self.counter)
+        return entry if message is entry.message else entry.mended_as(message, self.counter)
 
     def _unique_id(self, call: Call, entry: Entry) -> str:
         """Anthropic rejects a repeated id, and the Responses converter drops its call."""

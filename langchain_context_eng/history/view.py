@@ -183,7 +183,7 @@ class View:
         for part, later in zip_longest(parts, [*parts[1:], *following]):
             entries += part.entries if part else ()
             if part and later and _are_out_of_turn(part, later):
-                entries.append(stand_in_reply(log))
+                entries.append(stand_in_reply(log, fold))
         return entries
 
     def _grows_into(self, later: View) -> bool:

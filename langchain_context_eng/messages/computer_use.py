@@ -37,15 +37,3 @@ def as_screenshot(result: BaseMessage) -> BaseMessage:
     return result.model_copy(
         update={"content": content, "additional_kwargs": {**result.additional_kwargs, "type": _OUTPUT}}
     )
-
-
-def with_computer_calls_of(original: BaseMessage, stand_in: BaseMessage) -> BaseMessage:
-    """LangChain's standard format wraps them, so that they pass for attachments, which a cut drops."""
-    if isinstance(original.content, str) or not (calls := list(filter(is_computer_call, original.content))):
-        return stand_in
-    blocks = blocks_of(stand_in) if stand_in.content else []
-    return (
-        stand_in
-        if any(map(is_computer_call, blocks))
-        else stand_in.model_copy(update={"content": blocks + calls})
-    )

@@ -7,13 +7,13 @@ from typing import Any, cast
 
 from langchain_core.messages import BaseMessage
 
-from .computer_use import is_computer_call
 from .content import REASONING_BLOCKS, Block
 from .model_names import author_of, claude_generation
 from .think_tags import without_tagged_thoughts
 
 _THOUGHT_FIELDS = ("thinking", "reasoning", "reasoning_content", "summary", "content", "text")
 _DETAILS = "reasoning_details"  # OpenRouter's
+_GEMINIS_FORMAT = "google-gemini-v1"
 _FIRST_TO_BIND = 5
 """The generation of Claude from which a signature covers all that precedes it."""
 _LEFT_OUT = "[Reasoning left out.]"
@@ -78,10 +78,12 @@ def has_signed_thinking(message: BaseMessage) -> bool:
 
 
 def _has_claudes_details(message: BaseMessage) -> bool:
+    return any("claude" in f"{each} {author_of(message)}" for each in _formats(message))
+
+
+def _formats(message: BaseMessage) -> list[str]:
     details = message.additional_kwargs.get(_DETAILS) or ()
-    return any(isinstance(each, dict) and "claude" in str(each.get("format")) for each in details) or (
-        bool(details) and "claude" in author_of(message)
-    )
+    return [str(each.get("format")) for each in details if isinstance(each, dict)]
 
 
 def _is_deepseeks(message: BaseMessage) -> bool:
@@ -99,8 +101,7 @@ def _bedrock_model(message: BaseMessage, provider: str) -> str:
 def without_reasoning(message: BaseMessage) -> BaseMessage:
     """Without as much of it as providers let go."""
     content = without_tagged_thoughts(message).content
-    # A computer call is tied to its reasoning by an id that it cannot do without.
-    if not isinstance(content, str) and not any(map(is_computer_call, content)):
+    if not isinstance(content, str):
         content = [_unlinked(block) for block in content if not is_reasoning(block)] or ""
     extras = {key: value for key, value in message.additional_kwargs.items() if key not in REASONING_BLOCKS}
     thought = message.additional_kwargs.get("reasoning_content")
@@ -110,6 +111,18 @@ def without_reasoning(message: BaseMessage) -> BaseMessage:
         # Kimi rejects a reply with calls that comes back with none, and DeepSeek any reply of an agent's.
         extras["reasoning_content"] = thought if len(thought) <= _SHORT_THOUGHT else _LEFT_OUT
     return message.model_copy(update={"content": content, "additional_kwargs": extras})
+
+
+def reasoning_like(reply: BaseMessage, call_id: str = "") -> dict[str, Any]:
+    """The `additional_kwargs` without which that reply's provider would refuse a reply that we make up."""
+    extras: dict[str, Any] = {}
+    if reply.additional_kwargs.get("reasoning_content") and (call_id or _is_deepseeks(reply)):
+        extras["reasoning_content"] = _LEFT_OUT
+    if call_id and _GEMINIS_FORMAT in _formats(reply):
+        # Google's word for a call that has no signature. Its own client adds that, and OpenRouter's does not.
+        unsigned = {"type": "reasoning.encrypted", "data": "skip_thought_signature_validator", "index": 0}
+        extras[_DETAILS] = [{**unsigned, "id": call_id, "format": _GEMINIS_FORMAT}]
+    return {} if _has_claudes_details(reply) else extras
 
 
 def _unlinked(block: Any) -> Any:

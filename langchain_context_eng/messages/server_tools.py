@@ -6,11 +6,13 @@ approvals and patches are answered in a user turn. Providers reject either half 
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from langchain_core.messages import BaseMessage
 
+from .computer_use import is_computer_call
 from .content import CALL_BLOCKS, Block, as_json, blocks_of, unwrapped
 
 # Each type of block, and the field that names the call.
@@ -53,9 +55,14 @@ def without_halves(message: BaseMessage, ids: Collection[str]) -> BaseMessage:
     return message.model_copy(update={"content": content or "[Interrupted.]"})
 
 
-def with_halves_of(original: BaseMessage, stand_in: BaseMessage) -> BaseMessage:
+def with_ties_of(original: BaseMessage, stand_in: BaseMessage) -> BaseMessage:
     """The stand-in, with any half that it has lost. A bulky result comes back as an unavailable one."""
-    if not (halves := halves_of(original)):
+    halves = halves_of(original)
+    if any(map(is_computer_call, original.content)) or any(h.is_call and not h.is_claudes for h in halves):
+        # OpenAI ties such a call to its reasoning by ids that it cannot do without, so the reply stays whole.
+        is_whole = not isinstance(stand_in.content, str) and _kinds(original) <= _kinds(stand_in)
+        return stand_in if is_whole else stand_in.model_copy(update={"content": original.content})
+    if not halves:
         return stand_in
     kept = {half.id for half in halves_of(stand_in)}
     if not (lost := [half for half in halves if half.id not in kept]):
@@ -65,6 +72,10 @@ def with_halves_of(original: BaseMessage, stand_in: BaseMessage) -> BaseMessage:
     blocks[calls:calls] = [half.block for half in lost if half.is_call]
     results = [_shrunk(half.block) for half in lost if not half.is_call]
     return stand_in.model_copy(update={"content": [*results, *blocks]})
+
+
+def _kinds(message: BaseMessage) -> Counter[str]:
+    return Counter(str(block.get("type")) for block in blocks_of(message))
 
 
 def _half(given: Any) -> Half | None:
@@ -82,7 +93,11 @@ def _half(given: Any) -> Half | None:
 
 
 def _shrunk(result: Block) -> Block:
-    kind = str(result.get("type"))
+    is_standard = result.get("type") in _STANDARD
+    kind = str((result.get("extras") or {}).get("block_type") if is_standard else result.get("type"))
     if not kind.endswith(_CAN_BE_UNAVAILABLE) or len(as_json(result)) <= _BULKY_RESULT:
         return result
-    return {**result, "content": {"type": f"{kind}_error", "error_code": "unavailable"}}
+    return {
+        **result,
+        "output" if is_standard else "content": {"type": f"{kind}_error", "error_code": "unavailable"},
+    }
