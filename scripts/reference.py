@@ -60,8 +60,8 @@ def description(name: str) -> str:
 
 
 def prose(member: Any) -> str:
-    """Its docstring, as one paragraph."""
-    sentences = []
+    """Its docstring, as one paragraph and then a line for each argument."""
+    sentences, arguments = [], []
     for section in member.docstring.parsed if member.docstring else ():
         if isinstance(section.value, str):
             sentences.append(section.value)
@@ -70,8 +70,8 @@ def prose(member: Any) -> str:
         elif section.kind is griffe.DocstringSectionKind.raises:
             sentences += (f"Raises `{each.annotation}`: {each.description}" for each in section.value)
         else:
-            sentences += (f"`{each.name}`: {each.description}" for each in section.value)
-    return " ".join(" ".join(sentences).split())
+            arguments += (f"- `{each.name}`: {each.description}" for each in section.value)
+    return "\n".join(" ".join(line.split()) for line in [" ".join(sentences), *arguments])
 
 
 class Elided:
@@ -135,7 +135,7 @@ def entry(name: str, told: set[str]) -> str:
             paragraph += f" {prose(member)}"
         else:
             call = signature(getattr(value, member.name)) if member.is_function else ""
-            items.append(f"- `{member.name}{call}`: {prose(member)}")
+            items.append(f"- `{member.name}{call}`: {prose(member)}".replace("\n", "\n  "))
     return "\n".join([paragraph, *items])
 
 

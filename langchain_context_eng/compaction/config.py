@@ -17,11 +17,11 @@ class ContextStrategy(StrEnum):
     """What the engine may do to make a request smaller."""
 
     PROGRESSIVE = "progressive"
-    """Mask, then fold into a digest, then shorten user turns."""
+    """Mask, then fold into a record, then shorten user turns."""
     TRUNCATE_ONLY = "truncate_only"
-    """Leave out the oldest steps when the request is over its limit. No masks, no digest."""
+    """Leave out the oldest steps when the request is over its limit. No masks, no record."""
     NONE = "none"
-    """Repair and check, but never compact."""
+    """Repair and check, but never compact, so a request may not fit."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +29,8 @@ class ContextConfig:
     """The engine's settings, which each entry point takes as `config`."""
 
     optimal_budget: int | None = None
-    """Tokens to keep requests within. Without one, the engine compacts whenever that lowers the bill."""
+    """Tokens to keep requests within, though it never shortens user turns or unseen results.
+    Without one, the engine compacts whenever that lowers the bill."""
     strategy: ContextStrategy = ContextStrategy.PROGRESSIVE
     enable_observation_masking: bool = True
     """Whether old results may be masked. If not, they stay whole until their steps are folded."""
@@ -44,14 +45,15 @@ class ContextConfig:
     reply_tokens: int | None = None
     """Room for the reply. By default the model's `max_tokens`, or an eighth of the window up to 8,192."""
     conversation: Literal["auto", "factual", "small_talk"] = "auto"
-    """Small talk is trimmed, where factual history is summarised."""
+    """Whether folded prose is summarised: always if `"factual"`, never if `"small_talk"`."""
     summary_sections: tuple[str, ...] = SECTIONS
+    """By default Session Intent, Files Modified, Decisions Made, Current State and Next Steps."""
     summary_timeout: float = 60.0
     """Seconds that one summary may take in all, with its parts, retries and waits."""
     background_summaries: bool = False
     """Prepare summaries ahead of time, so that no step waits for one."""
     on_error: Literal["ignore", "raise"] = "ignore"
-    """Whether a failed summary ends the run, or the extractive digest stands in for it."""
+    """Whether a failed summary ends the run, or excerpts stand in for it."""
 
     def __post_init__(self) -> None:
         options.optional_whole_number("optimal_budget", self.optimal_budget)
@@ -72,5 +74,6 @@ class ContextConfig:
 
     @classmethod
     def for_mode(cls, mode: Literal["standard", "autonomous"], **settings: Any) -> ContextConfig:
+        """With an `optimal_budget` of 50,000 for `"standard"`, or 40,000 for `"autonomous"`."""
         budget = _MODE_BUDGETS[options.one_of("mode", mode, tuple(_MODE_BUDGETS))]
         return cls(**{"optimal_budget": budget, **settings})

@@ -20,7 +20,7 @@ class ContextTelemetry:
     requests: int = 0
     peak_utilization: float = 0.0
     final_utilization: float = 0.0
-    """Requests as sent, as a share of the window. Both are 0 while the window is unknown."""
+    """Like the peak, the request as sent, as a share of the window. 0 while the window is unknown."""
     observations_masked: int = 0
     """Tool results that were masked, clipped or folded."""
     tokens_masked: int = 0
@@ -31,7 +31,7 @@ class ContextTelemetry:
     recalls: int = 0
     input_tokens: int = 0
     cache_read_tokens: int = 0
-    """These two are as the provider reported them."""
+    """Like `input_tokens`, as the provider reported them."""
     estimated_tokens_saved: float = 0.0
     """Against sending as much history as the window holds, with the same cache, in ordinary input tokens.
 

@@ -78,9 +78,14 @@ class ContextMiddleware(GraphEntryPoint, MarkerGuard, StandsIn, AgentMiddleware[
         keep_tools: Iterable[str] = (),
         name: str | None = None,
     ) -> None:
-        """The results of `keep_tools` stay in view. `name` tells two of these apart.
+        """The hook and the pipeline take these options too.
 
-        A subclass's `@context_check` methods run after `scanners`.
+        Args:
+            scanners: Run in order, before compaction. They replace the default, `static_validators()`.
+            summarizer: A chat model, its name for `init_chat_model`, or a function from text to text.
+            model_limit: The window, in tokens. By default the model's profile gives it.
+            keep_tools: Names of tools whose results stay in view.
+            name: Tells two of these apart in one graph.
         """
         self.engine = Engine(
             name or type(self).__name__,

@@ -59,7 +59,10 @@ class _Standalone(EntryPoint):
         keep_tools: Iterable[str] = (),
         name: str | None = None,
     ) -> None:
-        """`tools` and `system_prompt` are counted and checked. Sending them is up to the caller."""
+        """`model` gives the window, `max_tokens`, bound tools and cache rules, and is never called.
+
+        `tools` and `system_prompt` are counted and checked. Sending them is up to the caller.
+        """
         self.name = name or type(self).__name__
         self.engine = Engine(
             self.name,

@@ -34,7 +34,10 @@ def summary_config(sections: Iterable[str] | None, on_error: OnError, timeout: f
 
 
 class AnchoredSummaryScanner(TriggeredScanner):
-    """Merges all but the last `keep_last_n` messages into a running summary whenever the window fills."""
+    """Merges all but the last `keep_last_n` messages into a running summary whenever the window fills.
+
+    They are rounded up to whole steps.
+    """
 
     tier = "semantic"
 

@@ -16,7 +16,10 @@ from .trimming import last_resort, record_room
 
 
 class CompactionScanner(TriggeredScanner):
-    """Keeps the newest steps that fit in `target_utilization`, and a computed record of the rest."""
+    """Past `trigger_utilization`, keeps the newest steps that fit the target, and a record of the rest.
+
+    Both are shares of the window, tools included.
+    """
 
     def __init__(
         self,

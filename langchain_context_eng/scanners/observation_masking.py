@@ -25,7 +25,10 @@ class ObservationMaskingScanner(Scanner):
         clear_at_least: int = 0,
         counter: CounterLike | None = None,
     ) -> None:
-        """With `clear_at_least`, masking waits until it frees that many tokens, which spares the cache."""
+        """With `clear_at_least`, masking waits until it frees that many tokens, which spares the cache.
+
+        Results of `exclude_tools` stay, and do not count. The metadata has `masked_count`.
+        """
         super().__init__(on_error, counter=counter)
         self.keep_last_n = options.whole_number("keep_last_n", keep_last_n, least=0)
         self.exclude_tools = self.keep_tools = frozenset(options.strings("exclude_tools", exclude_tools))

@@ -26,7 +26,10 @@ from .results import is_hidden, results_in
 
 
 class ToolOutputOffloadScanner(Scanner):
-    """Saves each result over `max_output_tokens`, and shows its place, a preview and a handle instead."""
+    """Saves each result over `max_output_tokens`, and shows its place, a preview and a handle instead.
+
+    The metadata has `offloaded_count` and `locations`.
+    """
 
     def __init__(
         self,
@@ -53,7 +56,7 @@ class ToolOutputOffloadScanner(Scanner):
 
     @property
     def scratch_dir(self) -> str | None:
-        """Made on first access. None where results go to a store."""
+        """By default a temporary directory, made on first access. None where results go to a store."""
         return self._place.directory if isinstance(self._place, Files) else None
 
     def scan(self, request: Request) -> Routine[Compacted]:

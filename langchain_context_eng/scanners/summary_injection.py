@@ -20,7 +20,10 @@ _MOST_LISTED, _LONGEST_REQUEST = 10, 200
 
 
 class SummaryInjectionScanner(Scanner):
-    """Adds one summary after the system messages, once `every_n_messages` others have come."""
+    """Adds one summary after the system messages, once `every_n_messages` others have come.
+
+    It covers only those, so it never changes. It counts turns, names tools and quotes only the user.
+    """
 
     def __init__(self, every_n_messages: int = 20, on_error: OnError = "ignore") -> None:
         super().__init__(on_error)

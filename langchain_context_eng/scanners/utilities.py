@@ -47,7 +47,7 @@ def budget_breakdown(
     *,
     counter: CounterLike | None = None,
 ) -> BudgetBreakdown:
-    """Where the tokens of a request with these messages and tools would go."""
+    """Where the tokens of a request with these messages and tools would go, repairs included."""
     options.whole_number("model_limit", model_limit)
     view = _view("budget_breakdown", messages, counter)
     return Request(view, read_tools(tools, view.log.counter)).breakdown(model_limit)
@@ -71,7 +71,11 @@ def compact_history(
     *,
     counter: CounterLike | None = None,
 ) -> list[BaseMessage]:
-    """Brings the messages within `target_tokens`. System messages, pins and the task are never dropped."""
+    """Brings the messages within `target_tokens`. System messages, pins and the task are never dropped.
+
+    `"tool_results_first"` masks before it drops steps, and `"oldest_first"` only drops. Last it shortens the
+    newest results and user turns. If that is not enough, it warns and returns more.
+    """
     options.whole_number("target_tokens", target_tokens, least=0)
     masking = options.one_of("strategy", strategy, ("tool_results_first", "oldest_first")) != "oldest_first"
     view = _view("compact_history", messages, counter)

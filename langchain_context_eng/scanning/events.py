@@ -15,7 +15,10 @@ Tier = Literal["static", "semantic"]
 
 @dataclass(slots=True)
 class ContextCheckEvent:
-    """What every check and every compaction sends to callbacks, streams and traces."""
+    """What every check and every compaction sends to callbacks, streams and traces.
+
+    `event_type` is `check_result`, `compaction`, `warning` or `critical`.
+    """
 
     event_type: Literal["check_result", "compaction", "warning", "critical"]
     check_name: str
@@ -32,7 +35,7 @@ class ContextCheckEvent:
 
 @dataclass(slots=True)
 class ContextCheckViolation:
-    """Follows the event of a check that fired."""
+    """Follows the event of a check that fired. `outcome` is `"active"` if it blocked or rewrote."""
 
     check_name: str
     timing: Timing

@@ -59,7 +59,7 @@ class Scanner(RoutineRunnable[list[BaseMessage]]):
     """In an agent, how many model calls apart it runs."""
     model_limit: int | None = None
     counter: TokenCounter | None = None
-    """Without its own limit or counter, a scanner takes the engine's."""
+    """Without its own counter or `model_limit`, a scanner takes the engine's. Alone, it assumes 200,000."""
     keep_tools: frozenset[str] = frozenset()
     """Tools whose results the engine must keep too, on this scanner's behalf."""
     tools: Sequence[BaseTool] = ()

@@ -13,7 +13,7 @@ class BudgetBreakdown:
 
     system_tokens: int
     history_tokens: int
-    """User and assistant turns, with their calls, and any digest."""
+    """User and assistant turns, with their calls, and any record."""
     tool_def_tokens: int
     tool_output_tokens: int
     total_tokens: int

@@ -54,7 +54,7 @@ class LayeredRequest:
 class ContextLayers(RoutineRunnable[list[BaseMessage]]):
     """From `{"runtime", "task", "documents", "messages"}`, each optional, to messages for a model.
 
-    What changes least comes first, for the cache: static, runtime, history, retrieved, and the task last.
+    Each call emits an event named `ContextLayers`, with each layer's `tokens` and `budget`.
     """
 
     name = "ContextLayers"

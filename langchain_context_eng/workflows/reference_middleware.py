@@ -31,7 +31,7 @@ from .sources import history_for
 
 
 class ReferenceMiddleware(AgentMiddleware[Any, Any, Any]):
-    """Shows the handles of long texts, and gives a tool or the user the text for `{{ref:HANDLE}}`.
+    """Shows the handles of texts from 1,000 characters, and expands the model's `{{ref:HANDLE}}`.
 
     For a `ToolNode`, pass it `wrap_tool_call` and `awrap_tool_call`, and add `instructions` to the prompt.
     """

@@ -25,7 +25,7 @@ from .graphs import graph_in
 
 
 class GuardrailMiddleware(Runnable[Any, Any]):
-    """Checks around any Runnable, chat model or compiled graph. It takes and gives what they do."""
+    """Checks around any Runnable, chat model or compiled graph. It takes and gives what `agent` does."""
 
     def __init__(
         self,

@@ -10,7 +10,10 @@ from typing import Any
 
 @dataclass
 class ReplayScore:
-    """The figures of one conversation under one policy, or the sum of several."""
+    """The figures of one conversation under one policy, or the sum of several.
+
+    It also has `bill_per_request`, `look_ups_pct`, `user_turns_lost_pct` and `step_ms(percentile)`.
+    """
 
     name: str
     requests: int = 0
@@ -21,7 +24,7 @@ class ReplayScore:
     look_ups: int = 0
     """Steps whose recorded calls quote something that the request no longer showed."""
     user_turns_due: int = 0
-    """Short user turns that had been said, counted anew at each request."""
+    """User turns of up to 500 tokens that had been said, counted anew at each request."""
     user_turns_lost: int = 0
     """Those of `user_turns_due` that the request did not show verbatim."""
     faults: Counter[str] = field(default_factory=Counter)
@@ -67,7 +70,7 @@ class ReplayScore:
 
 @dataclass(frozen=True)
 class ReplayResult:
-    """How one policy did."""
+    """How one policy did. `total` sums its `runs`."""
 
     policy: str
     model_limit: int

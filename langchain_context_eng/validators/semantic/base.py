@@ -26,7 +26,10 @@ class SemanticValidator(Validator):
         judge_limit: int | None = None,
         timeout: float = 60.0,
     ) -> None:
-        """`model` is a chat model or its name, and `judge_limit` its window. `timeout` is seconds a call."""
+        """`model` is a chat model or its name. `timeout` is seconds a call.
+
+        `judge_limit` is its window: by default its profile's, or 32,000. An overflow lowers it.
+        """
         super().__init__(on_error)
         self.model = model
         self.every_n_steps = options.whole_number("every_n_steps", every_n_steps)

@@ -73,7 +73,10 @@ class MiddleContentDetector(RuleOfThumb):
         counter: CounterLike | None = None,
         selective: bool = False,
     ) -> None:
-        """Patterns are literal words or phrases, matched in any case."""
+        """Patterns are whole words or phrases, in any case.
+
+        The defaults are must, never, always, constraint, do not and important.
+        """
         super().__init__(on_error, counter=counter, selective=selective)
         given = CRITICAL_WORDS if critical_patterns is None else critical_patterns
         self.critical_patterns = list(options.strings("critical_patterns", given))

@@ -28,7 +28,7 @@ _DETAILS = ("```", "http://", "https://")
 class SystemPromptStructureAuditor(RuleOfThumb):
     """Advises on the first system message: its identity statement, its edges and its altitude.
 
-    `selective` minds the edges only of a long prompt that has a constraint at neither.
+    `selective` minds the edges only of a prompt of 2,000 tokens or more that has a constraint at neither.
     """
 
     def scan(self, request: Request) -> ScanResult:
