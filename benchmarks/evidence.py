@@ -107,8 +107,8 @@ def share_shown(evidence: str, request: str) -> float:
     return mean(sentence in request for sentence in sentences or [evidence.strip()])
 
 
-def examine(chat: Chat, policy: Policy, score: Score) -> None:
-    history, meter = convert_to_messages(chat.messages), Meter(ce.TiktokenCounter())
+def examine(chat: Chat, policy: Policy, score: Score, times: int = 1) -> None:
+    history, meter = convert_to_messages(chat.messages * times), Meter(ce.TiktokenCounter())
     cache = PromptCache(PROVIDERS["automatic"])
     for length in (place for place, message in enumerate(history) if place and message.type == "ai"):
         started = time.process_time()
@@ -127,6 +127,7 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", default="*", metavar="GLOB", help="file names, less .json")
     parser.add_argument("--windows", type=int, nargs="+", default=[4_096, 8_192])
+    parser.add_argument("--times", type=int, default=1, help="repeat each history, to see how a step grows")
     parser.add_argument("--policies", nargs="+", choices=POLICIES, default=["trim", "retrieval", "ours"])
     arguments, chats = parser.parse_args(argv), []
     for path in sorted(arguments.folder.glob(f"{arguments.only}.json")):
@@ -141,7 +142,7 @@ def main(argv: list[str] | None = None) -> None:
         for name in arguments.policies:
             score = Score()
             for chat in chats:
-                examine(chat, POLICIES[name](window), score)
+                examine(chat, POLICIES[name](window), score, arguments.times)
             figures = map(figure, (mean(score.bills), median(score.milliseconds)))
             rows.append([f"{window:,}", name, f"{mean(score.evidence):.1%}", *figures])
     print(f"{len(chats)} chats, {sum(len(chat.questions) for chat in chats)} questions")

@@ -189,6 +189,14 @@ def test_a_search_says_where_to_read_on_and_can_start_from_an_offset():
     assert "More passages match" in recall(given, handle, query="INFO")
 
 
+def test_a_name_that_is_found_comes_without_its_lookalikes():
+    given = [
+        HumanMessage(TASK),
+        *chain(*(exchange("read", f"{prose(50, n)} order_{n}") for n in range(100, 140))),
+    ]
+    assert re.findall(r"order_\d+", recall(given, query="order_117")) == ["order_117"]
+
+
 def test_what_is_hidden_is_listed_before_what_is_in_view():
     given = [HumanMessage(TASK), *exchange("read", f"{prose(900)}\nWe picked port 8443."), *history(30)[1:]]
     model = Scripted(script=in_turn(calling("recall_context", query="which port did we pick"), "Done."))

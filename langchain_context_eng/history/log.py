@@ -109,9 +109,10 @@ class Log:
             log.by_handle, log.shelf = self.by_handle.copy(), Shelf(self.shelf.copy())
             log._repeats, log._slots = self._repeats.copy(), self._slots.copy()
             log._builder = self._builder.copy()
+        log.steps = log._builder.steps  # now, since a look-up reads the log as it grows
         for entry in entries:
             log._add(entry)
-        log.steps, log.newest = log._builder.steps, log._builder.newest
+        log.newest = log._builder.newest
         return log
 
     def frozen(self) -> Log:

@@ -41,10 +41,12 @@ def searched(index: TextIndex, query: str, *, conversation: bool) -> list[Hit]:
     query = query.strip()
     scores = index.scores(terms_asked(query))
     exact = _to_the_letter(index, query, scores) if query else []
-    if conversation and " " in query:  # a question, whose answer may be next to it, rather than a name
+    is_name = " " not in query
+    if conversation and not is_name:  # a question, whose answer may be next to it
         scores = _spread(index, {row: score**SHARPNESS for row, score in scores.items()}, scores)
     others = {row: scores[row] for row in scores.keys() - exact}
-    best = max(others.values(), default=1)
+    # A name outshines its lookalikes. A question that is found to the letter must not outshine its answer.
+    best = max((scores if is_name else others).values(), default=1)
     literal = (Hit(index.passages[row], best, exact=True) for row in exact)
     return [*literal, *islice(_hits(index, others), _MOST_HITS)]
 
