@@ -14,7 +14,7 @@ from .folding import allowance_for, fold, safe_cut
 from .keep import Keep
 from .lasting import lasting_prefixes
 from .limits import Limits
-from .regret import is_starved, restore, with_regrets
+from .regret import is_starved, relearned, restore, with_regrets
 from .shortening import least_tokens
 from .shrinking import fit, shrink
 
@@ -33,16 +33,17 @@ def compact(view: View, limits: Limits, config: ContextConfig) -> Compaction:
     view = with_regrets(view)
     compacted, reason = _by_choice(view, limits, config)
     if (ceiling := _ceiling(compacted, limits)) is not None and compacted.tokens > ceiling:
-        compacted, reason = fit(view, ceiling, limits, config), "window"
+        compacted, reason = fit(compacted if reason == "starved" else view, ceiling, limits, config), "window"
     if compacted is view or compacted.shows_the_same_as(view):
-        return Compaction(view.with_remarks(truce=compacted.decisions.truce) if reason == "starved" else view)
+        truce = compacted.decisions.truce
+        return Compaction(view if truce == view.decisions.truce else view.with_remarks(truce=truce))
     lasting = lasting_prefixes(compacted, limits)
     return Compaction(compacted.with_remarks(round=view.log.round, lasting=lasting), reason)
 
 
 def compact_afresh(view: View, limits: Limits, config: ContextConfig) -> Compaction:
     """From the log alone, whatever was decided before. Thinking that was stripped stays so."""
-    blank = View(view.log, Decisions(unsigned=view.decisions.unsigned))
+    blank = View(view.log, relearned(view.log, Decisions(unsigned=view.decisions.unsigned)))
     compacted, reason = compact(blank, replace(limits, cache_is_cold=True), config)
     return Compaction(compacted, "" if compacted.shows_the_same_as(view) else reason or "replayed")
 

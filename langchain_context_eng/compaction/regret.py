@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
-from ..history.decisions import Regret
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+
+from ..history.decisions import Decisions, Regret
 from ..history.entry import Entry
+from ..history.log import Log
 from ..history.outcomes import actions_in
 from ..history.pages import RECALL_TOOL
 from ..history.steps import Step
 from ..history.view import View
+from ..messages.actions import command_of
 from ..messages.files import paths_of
 from . import tuning
 from .limits import Limits
@@ -22,38 +27,41 @@ def with_regrets(view: View) -> View:
     decisions, log = view.decisions, view.log
     if not (decisions.fold or decisions.cuts) or any(r.round == log.round for r in decisions.regrets[-1:]):
         return view
-    new = [
-        Regret(log.round, source.step, result.handle)
-        for step in log.steps[view.settled :]
-        for result in step.entries[1:]
-        if (source := _fetched_again(view, step, result)) and _is_hidden(view, source)
-    ]
+    new = _regrets_in(log, log.steps[view.settled :], lambda source, step: _is_hidden(view, source))
     return view.with_remarks(regrets=(*decisions.regrets, *new)[-tuning.REGRETS_KEPT :]) if new else view
 
 
+def relearned(log: Log, decisions: Decisions) -> Decisions:
+    """For a caller that decides afresh. What was hidden is not known, so any fetch of old content counts."""
+    steps = log.steps[max(0, log.newest - tuning.REGRET_HORIZON) : log.newest]
+    regrets = _regrets_in(log, steps, lambda source, step: step.number - source.step >= tuning.LEAST_GAP)
+    regrets = regrets[-tuning.REGRETS_KEPT :]
+    spells = (_within(regrets[: n + 1], last.round, tuning.STARVING_ROUNDS) for n, last in enumerate(regrets))
+    truce = max((_truce_after(log, spell) for spell in spells if _are_many(spell)), default=0)
+    return replace(decisions, regrets=tuple(regrets), truce=truce)
+
+
 def recent_regrets(view: View, rounds: int) -> list[Regret]:
-    return [regret for regret in view.decisions.regrets if view.log.round - regret.round < rounds]
+    return _within(view.decisions.regrets, view.log.round, rounds)
 
 
 def is_starved(view: View) -> bool:
     """Whether the agent keeps fetching what it has had, and has done so again since the last compaction."""
     recent = recent_regrets(view, tuning.STARVING_ROUNDS)
-    # The pages of one text are one regret.
-    sources = {regret.source for regret in recent}
-    return (
-        len(sources) >= tuning.STARVING_REGRETS and recent[-1].round == view.log.round != view.decisions.round
-    )
+    return _are_many(recent) and recent[-1].round == view.log.round != view.decisions.round
 
 
 def restore(view: View, limits: Limits) -> View:
-    """Brings back the results of the tools that it has been missing, as far as the window allows."""
+    """Brings back the results of the tools that it has been missing, whatever else must then go."""
     log, decisions = view.log, view.decisions
-    sources = [regret.source for regret in recent_regrets(view, tuning.STARVING_ROUNDS)]
-    tools = {call.name for number in sources for call in log.steps[number].head.calls}
+    recent = recent_regrets(view, tuning.STARVING_ROUNDS)
+    tools = _missed_tools(log, recent)
     fetched_again = {regret.source for regret in decisions.regrets}
-    room = tuning.RESTORED_SHARE * (limits.ceiling or tuning.ASSUMED_CEILING) - view.tokens
+    room = tuning.RESTORED_SHARE * (limits.ceiling or tuning.ASSUMED_CEILING)
+    room -= view.tokens_by_kind["system"] + view.tokens_by_kind["user"]
+    room -= sum(e.tokens for e in view.entries if e.call and e.call.name in tools and e.untouched)
     # What was missed lies at the front of what is needed, so the steps after it come first.
-    first = max(min(sources), decisions.fold.dropped if decisions.fold else 0)
+    first = max(min(regret.source for regret in recent), decisions.fold.dropped if decisions.fold else 0)
     back: list[Step] = []
     for step in log.steps[first : view.settled]:
         is_wanted = step.number not in fetched_again and any(call.name in tools for call in step.head.calls)
@@ -66,27 +74,81 @@ def restore(view: View, limits: Limits) -> View:
     if fold:
         folded = (step.head.handle for step in back if step.number < fold.steps)
         fold = fold._replace(kept=tuple(dict.fromkeys((*fold.kept, *folded))))
-    age = log.round - log.steps[min(sources)].round
     return view.with_decisions(
         fold=fold,
         cuts={handle: cut for handle, cut in decisions.cuts.items() if handle not in handles},
-        truce=log.round + max(tuning.LEAST_TRUCE, tuning.TRUCE_PER_AGE * age),
+        truce=max(decisions.truce, _truce_after(log, recent)),
     )
 
 
-def _fetched_again(view: View, step: Step, result: Entry) -> Entry | None:
+def spared_steps(view: View, room: float) -> dict[int, int]:
+    """During a truce, the steps that the window should force out last, with their sizes.
+
+    They are those of the tools that the agent has missed: what it fetched again, and then the newest.
+    """
+    if view.log.round >= view.decisions.truce:
+        return {}
+    regrets = view.decisions.regrets
+    tools, copies = _missed_tools(view.log, regrets), {regret.handle for regret in regrets}
+    texts = {entry.text for entry in view.unseen}
+    sizes, is_copy = {}, {}
+    for step in reversed(view.steps):
+        results = [e for e in step.entries[1:] if e.call and e.call.name in tools and e.text not in texts]
+        if step.number < view.settled and any(not _is_hidden(view, result) for result in results):
+            texts.update(result.text for result in results)
+            sizes[step.number] = sum(view.form(entry).tokens for entry in step.entries)
+            is_copy[step.number] = any(result.handle in copies for result in results)
+    if sum(sizes.values()) > room:
+        room *= tuning.OVERFLOWING_SHARE
+    spared = {}
+    for number in sorted(sizes, key=is_copy.__getitem__, reverse=True):
+        if sizes[number] <= room:
+            spared[number] = sizes[number]
+            room -= sizes[number]
+    return spared
+
+
+def _within(regrets: Iterable[Regret], now: int, rounds: int) -> list[Regret]:
+    return [regret for regret in regrets if now - regret.round < rounds]
+
+
+def _are_many(regrets: Iterable[Regret]) -> bool:
+    """The pages of one text count as one."""
+    return len({regret.source for regret in regrets}) >= tuning.STARVING_REGRETS
+
+
+def _truce_after(log: Log, regrets: Sequence[Regret]) -> int:
+    age = regrets[-1].round - log.steps[min(regret.source for regret in regrets)].round
+    return regrets[-1].round + max(tuning.LEAST_TRUCE, tuning.TRUCE_PER_AGE * age)
+
+
+def _missed_tools(log: Log, regrets: Sequence[Regret]) -> set[str]:
+    copies = (log.by_handle[regret.handle].call for regret in regrets if regret.handle in log.by_handle)
+    sources = (log.steps[regret.source].head.calls for regret in regrets if regret.source < len(log.steps))
+    return {call.name for calls in (*sources, filter(None, copies)) for call in calls}
+
+
+def _regrets_in(log: Log, steps: Iterable[Step], counts: Callable[[Entry, Step], bool]) -> list[Regret]:
+    return [
+        Regret(step.round, source.step, result.handle)
+        for step in steps
+        for result in step.entries[1:]
+        if (source := _fetched_again(log, step, result)) and counts(source, step)
+    ]
+
+
+def _fetched_again(log: Log, step: Step, result: Entry) -> Entry | None:
     """The latest earlier message that held what this result holds."""
-    call, log = result.call, view.log
+    call = result.call
     if call is None or isinstance(call.args, str) or result.failed:
         return None
     if call.name == RECALL_TOOL:
         source = log.find(str(call.args.get("handle")).strip())
         return source if source and source.step < step.number else None
-    if result.tokens < 2 * tuning.MARKER or actions_in(step.head).get(call.id) in (
-        "check",
-        "change",
-        "thought",
-    ):
+    action = actions_in(step.head).get(call.id)
+    # A short answer from a shell or an action, such as a clean status, is asked for to see whether it holds.
+    is_a_fetch = action in ("read", "look") and command_of(call) is None
+    if action in ("check", "change", "thought") or (result.tokens < 2 * tuning.MARKER and not is_a_fetch):
         return None
     for earlier in reversed(log.steps[max(0, step.number - tuning.REGRET_HORIZON) : step.number]):
         for twin in earlier.entries[1:]:

@@ -13,6 +13,7 @@ from .keep import Keep
 from .limits import Limits
 from .making_room import make_room, strip_bare
 from .masking import mask
+from .regret import spared_steps
 from .shortening import least_tokens
 from .worth import IN_USE, Candidate, candidates, maskable, total_gain
 
@@ -22,9 +23,7 @@ def fit(view: View, ceiling: int, limits: Limits, config: ContextConfig) -> View
     view = make_room(view, ceiling, limits)
     free = ceiling - (least := least_tokens(view, Keep(view, limits)))
     refill = free * tuning.REFILL
-    if view.log.round < view.decisions.truce:
-        refill = free * tuning.TIGHT_REFILL
-    elif limits.recall and config.strategy == ContextStrategy.PROGRESSIVE:
+    if limits.recall and config.strategy == ContextStrategy.PROGRESSIVE:
         # Where the model can read back what goes, little stays but the record.
         refill = min(free * tuning.TIGHT_REFILL, tuning.FORCED_RECORD + free * tuning.LEAN_REFILL)
     if limits.overhead > ceiling:
@@ -43,11 +42,15 @@ def shrink(view: View, target: int, ceiling: int, limits: Limits, config: Contex
         return view
     keep = Keep(view, limits)
     least, ranked = least_tokens(view, keep), candidates(view, keep, limits)
+    if spared := spared_steps(view, tuning.RESTORED_SHARE * (ceiling - least)):
+        others, least = target - least, least + sum(spared.values())
+        target = least + min(others, (ceiling - least) // 2)
+        ranked = [candidate for candidate in ranked if candidate.step not in spared]
     room = max(0, target - least)
     record = _record_room(room, limits.recall) if config.strategy == ContextStrategy.PROGRESSIVE else 0
     in_use = _in_use(view, ranked, _share_for_use(view) * (ceiling - target))
     ranked = [candidate for candidate in ranked if candidate not in in_use]
-    steps_in_use = {candidate.step for candidate in in_use}
+    steps_in_use = {*spared, *(candidate.step for candidate in in_use)}
     target += total_gain(in_use)
     allowance = allowance_for(record, limits, max(room, (ceiling - least - total_gain(in_use)) * 2 / 3))
     masking = config.strategy == ContextStrategy.PROGRESSIVE and config.enable_observation_masking
@@ -67,8 +70,9 @@ def shrink(view: View, target: int, ceiling: int, limits: Limits, config: Contex
 
 
 def _share_for_use(view: View) -> float:
-    is_truce = view.log.round < view.decisions.truce
-    return tuning.RESTORED_SHARE if is_truce or view.decisions.regrets else tuning.IN_USE_SHARE
+    """During a truce, what the agent has missed is spared already."""
+    has_regrets = view.decisions.regrets and view.log.round >= view.decisions.truce
+    return tuning.RESTORED_SHARE if has_regrets else tuning.IN_USE_SHARE
 
 
 def _in_use(view: View, ranked: Sequence[Candidate], room: float) -> list[Candidate]:

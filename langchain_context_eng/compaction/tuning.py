@@ -48,6 +48,8 @@ LEAST_TRUCE, TRUCE_PER_AGE = 30, 3
 """Nothing is then hidden for money for this long, or for that many times the age of what was missed."""
 RESTORED_SHARE = 0.9
 """Of the window, for a starved agent."""
+OVERFLOWING_SHARE = 0.85
+"""Of that, once the results that it misses are too many to stay, to put the next compaction off."""
 REGRETS_KEPT, REGRET_HORIZON = 100, 300
 """How many are remembered, and how many steps are searched for an earlier copy. They bound state and time."""
 
