@@ -24,9 +24,9 @@ def outgoing(call: ModelCall) -> list[BaseMessage]:
         elif rejects_blank_text and entry.calls and isinstance(content, str) and content.isspace():
             messages[place] = messages[place].model_copy(update={"content": ""})
     # The providers that take cache marks join user turns themselves, and the marks are placed by position.
-    cache = call.budget.provider.cache
-    is_named = call.budget.provider.rules.late_system is not None
-    return _joined(messages, call.view.entries) if is_named and not (cache and cache.dialect) else messages
+    provider = call.budget.provider
+    may_count_turns = provider.model and not (provider.cache and provider.cache.dialect)
+    return _joined(messages, call.view.entries) if may_count_turns else messages
 
 
 def _joined(messages: list[BaseMessage], entries: list[Entry]) -> list[BaseMessage]:
