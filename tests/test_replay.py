@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from langchain.agents import create_agent
 from langchain.agents.middleware import (
     AgentMiddleware,
     ClearToolUsesEdit,
@@ -16,7 +17,9 @@ from langchain_anthropic.middleware import AnthropicPromptCachingMiddleware
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage, messages_to_dict
 from langchain_openai import ChatOpenAI
 
-from langchain_context_eng import Conversation, Prices, replay
+from langchain_context_eng import ContextMiddleware, Conversation, Prices, replay
+from langchain_context_eng.review.demo.job import CAUSE, TASK, TOOLS
+from langchain_context_eng.review.demo.script import scripted_model
 
 from .shared import SHARED, needs_shared
 
@@ -334,3 +337,13 @@ def test_invalid_cache_marks_are_faults(ttl, fault, count):
         return [m.model_copy(update={"content": content}) for m, content in zip(sent, blocks, strict=True)]
 
     assert score(JOB, editing(marked), provider="claude").faults[fault] == count
+
+
+def test_a_look_up_that_our_middleware_stored_is_played_as_its_text():
+    agent = create_agent(scripted_model(), TOOLS, middleware=[ContextMiddleware(model_limit=16_000)])
+    stored = agent.invoke({"messages": TASK})["messages"]
+    assert stored[-2].name == "recall_context" and CAUSE not in stored[-2].text
+    seen = []
+    score(stored, editing(lambda sent: seen.append(sent) or sent))
+    assert CAUSE in seen[-1][-1].text
+    assert not score(stored, ContextMiddleware(), model_limit=16_000).faults

@@ -13,10 +13,13 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
+from ...history.pages import RECALL_TOOL, SEARCH_TOOL
 from ...messages.calls import Call, calls_of
 from ...messages.content import CALL_BLOCKS, attachments_of, blocks_of, role_of, text_of
 from ...printing import printable
+from ...tokens.counter import DEFAULT_COUNTER
 from ..saved.loader import Conversation
+from ..timeline import with_look_ups
 from .wording import quotations_in, wording_of
 
 NO_RESULT = "[no result recorded]"
@@ -40,7 +43,7 @@ class Step:
 
 class Script:
     def __init__(self, conversation: Conversation) -> None:
-        messages = conversation.messages
+        messages = with_look_ups(conversation.messages, DEFAULT_COUNTER)
         self.name = conversation.name
         self.system = "\n".join(text_of(m) for m in messages if role_of(m) == "system")
         self.steps = _steps(messages, conversation.times)
@@ -130,7 +133,9 @@ def _trace_quotations(steps: Sequence[Step]) -> None:
     results: list[BaseMessage] = []
     for step in steps:
         # Results that the user interrupted went to the model in a request that the recording lacks.
-        step.unseen = list(map(wording_of, step.said or results))
+        # Our look-ups are answered afresh in each request, and need not match the recording.
+        fixed = [result for result in results if result.name not in (RECALL_TOOL, SEARCH_TOOL)]
+        step.unseen = list(map(wording_of, step.said or fixed))
         texts += map(wording_of, (*results, *step.said, step.reply))
         replies_at.append(len(texts) - 1)
         results = list(step.results.values())
