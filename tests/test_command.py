@@ -231,6 +231,7 @@ def test_demo_recalls_what_was_hidden():
     assert re.search(r"in (\d+) of \1 requests", out)
     *_, asked, recalled, answer = load_conversation("demo.json").messages
     assert asked.tool_calls[0]["name"] == "recall_context" and CAUSE in recalled.text and CAUSE in answer.text
+    assert asked.tool_calls[0]["args"]["query"] in out
     assert "<svg" in Path("demo.html").read_text(encoding="utf-8")
 
 

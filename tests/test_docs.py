@@ -8,7 +8,12 @@ from types import ModuleType
 from urllib.parse import unquote, urlsplit
 
 import pytest
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from markdown_it import MarkdownIt
+
+from langchain_context_eng import ContextPipeline, recall_context
+
+from .support import call, tokens
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -64,6 +69,34 @@ def test_python_blocks_run(page, tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_relative_links_resolve(page):
     assert broken_links(page) == []
+
+
+def test_the_readme_shows_a_real_view():
+    def step(name, result, **args):
+        made = call(name, f"c{len(history)}", **args)
+        return [made, ToolMessage(result, tool_call_id=made.tool_calls[0]["id"])]
+
+    def log(seed):
+        return "".join(f"02:{n % 60:02}:00 INFO handled a batch of {n * seed} requests\n" for n in range(150))
+
+    history = [HumanMessage("Reset staging. Never touch production.")]
+    history += step("bash", f"Dropped 14 tables.\n{log(5)}", command="make reset-staging")
+    history += [AIMessage("Staging is reset."), HumanMessage("Now find why checkout is slow.")]
+    for seed, name in enumerate(["api", "db", "cache"], 1):
+        history += step("read_file", log(seed), path=f"{name}.log")
+    lines = []
+    for message in ContextPipeline(4_000, tools=[recall_context]).invoke(history):
+        calls = getattr(message, "tool_calls", ())
+        made = [f'{each["name"]}({key}="{value}")' for each in calls for key, value in each["args"].items()]
+        role = {"human": "user", "ai": "assistant"}.get(message.type, message.type)
+        lines.append(f"{role} {message.text}{''.join(made)}")
+    (printed,) = (block.content for block in parsed(ROOT / "README.md") if block.info == "text")
+    pattern = ".*".join(re.escape(" ".join(part.split())) for part in printed.split("…"))
+    sent = " ".join(" ".join(lines).split())
+    assert re.fullmatch(pattern, sent), re.sub(
+        r"(02:\S+ INFO handled a batch of \d+ requests ?)+", "… ", sent
+    )
+    assert round(tokens(history), -3) == 9_000
 
 
 def test_a_faulty_page_is_caught(tmp_path, monkeypatch):

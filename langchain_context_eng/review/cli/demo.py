@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import textwrap
 from collections.abc import Iterator
 from pathlib import Path
@@ -88,7 +89,9 @@ def _facts(outcome: Outcome) -> Iterator[str]:
     windows = outcome.unmanaged.peak / _WINDOW
     yield f"The job was {windows:.1f} times the window, and took {counted(compactions, 'compaction')}."
     yield f"The task was in {outcome.task_shown} of {counted(len(frames), 'request')}, word for word."
-    yield f"The model made {counted(outcome.recalls, 'call')} to recall_context, for hidden text."
+    yield f"The model made {counted(len(outcome.recalls), 'call')} to recall_context, for hidden text."
+    for recall in outcome.recalls:
+        yield f"    {printable(json.dumps(recall.args, ensure_ascii=False))}"
     yield f"Its answer {'quotes' if CAUSE in answer else 'does not quote'} the right line:\n"
     for line in answer.splitlines():
         yield textwrap.fill(printable(line), _LINE, initial_indent="    ", subsequent_indent="    ")

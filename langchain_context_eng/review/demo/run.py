@@ -12,7 +12,7 @@ from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 from ...history.pages import RECALL_TOOL
 from ...integrations.middleware import ContextMiddleware
 from ...memory.recall import recall_context
-from ...messages.calls import call_id_of, calls_of
+from ...messages.calls import Call, call_id_of, calls_of
 from ...scanning.events import ContextEventCollector
 from ...tokens.counter import DEFAULT_COUNTER
 from ...tokens.tools import read_tools
@@ -32,7 +32,7 @@ class Outcome(NamedTuple):
     """The same job with the whole history in every request, and so without any recall."""
     history: list[int]
     """The tokens of the whole history, at each request that the model got."""
-    recalls: int
+    recalls: list[Call]
     task_shown: int
     """Requests that held the task word for word."""
 
@@ -72,6 +72,6 @@ def run_job(model: BaseChatModel | str, window: int, on_request: Callable[[], ob
         watcher.timeline,
         as_saved(plain, TOOLS, window, DEFAULT_COUNTER),
         [frame.tokens for frame in as_saved(history, tools, window, DEFAULT_COUNTER).frames],
-        len(recalls),
+        recalls,
         watcher.task_shown,
     )

@@ -45,18 +45,12 @@ def investigate(messages: Sequence[BaseMessage]) -> AIMessage:
     if name != RECALL_TOOL and read < len(SERVICES):
         return call("read_log", "Nothing there explains it." if read else "", service=SERVICES[read])
     shown = "\n".join(message.text for message in messages)
-    if not (suspect := re.search(r"since (\S+) reloaded|see `read_log (\S+)` again", shown)):
-        return AIMessage("I could not find the cause.")
-    service = suspect[1] or suspect[2]
-    if line := re.search(r"^.* settings reloaded: .*$", shown, re.MULTILINE):
-        return AIMessage(f"{service} ran out of connections after its settings changed: {line[0]}")
-    if name == RECALL_TOOL and args["handle"] != INDEX_HANDLE:
-        if more := re.search(r"offset=(\d+)\)\]$", messages[-1].text):
-            return call(
-                RECALL_TOOL, _WANTED.format(f"read_log {service}"), **{**args, "offset": int(more[1])}
-            )
-        return AIMessage("I could not find the cause.")
-    return recall_call(messages, f"read_log {service}")
+    suspect = re.search(r"since (\S+) reloaded", shown)
+    if suspect and (line := re.search(r"\d\d:\d\d:\d\d \w+ settings reloaded: .*", shown)):
+        return AIMessage(f"{suspect[1]} ran out of connections after its settings changed: {line[0]}")
+    if suspect and name != RECALL_TOOL:
+        return call(RECALL_TOOL, query="settings reloaded")
+    return AIMessage("I could not find the cause.")
 
 
 def scripted_model(script: Callable[[list[BaseMessage]], AIMessage] = investigate) -> BaseChatModel:
