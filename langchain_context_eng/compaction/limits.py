@@ -27,6 +27,8 @@ class Limits:
     """What to leave free for passages that selection brings back, once the window forces anything out."""
     turns_come_back: bool = False
     """Whether selection serves every turn, as in a chat, so that a user turn which goes is not lost."""
+    sparing: bool = False
+    """Whether passages are added only where they are likely to pay, as for an agent."""
     prices: Prices = field(default_factory=Prices)
     hits_anywhere: bool = True
     """If not, a cache hit can end only at one of `lasting_prefixes`, or at the end of the last request."""

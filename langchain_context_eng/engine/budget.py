@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..compaction.config import ContextConfig
 from ..compaction.limits import Limits
@@ -21,6 +21,7 @@ from ..tokens.calibration import Calibration
 from ..tokens.counter import TokenCounter
 from ..tokens.tools import ToolSet
 from .engine import Engine
+from .learned import least
 from .record import ThreadRecord
 
 _ESTIMATE_MARGIN = 0.03
@@ -32,7 +33,7 @@ _BASE_PASSAGES, _FURTHER_SHARE = 1_000, 0.14  # fitted: each further token bring
 _AGENT_PASSAGES_SHARE, _MOST_AGENT_PASSAGES = 0.15, 600
 
 
-@dataclass(frozen=True)
+@dataclass
 class Budget:
     """What stays the same however the messages are compacted."""
 
@@ -44,34 +45,32 @@ class Budget:
     """The user's own limit on selection."""
     presumed_hidden: int = 0
     """Tokens of schemas that `tools` leaves out, because tool search is presumed to."""
+    window: int | None = field(init=False)
+    usable: int | None = field(init=False)
+    """The window, less the room for the reply and for the counter's error."""
+    overhead: int = field(init=False)
+    can_recall: bool = field(init=False)
 
-    @property
-    def window(self) -> int | None:
-        return self.provider.window
-
-    @property
-    def can_recall(self) -> bool:
-        return RECALL_TOOL in self.tools.names
-
-    @property
-    def overhead(self) -> int:
-        return self.tools.tokens + self.counter.reply_tokens
+    def __post_init__(self) -> None:
+        window = self.window = self.provider.window
+        self.usable = window - self._reserved(window) if window else None
+        self.overhead = self.tools.tokens + self.counter.reply_tokens
+        self.can_recall = RECALL_TOOL in self.tools.names
 
     def fixed(self, log: Log) -> int:
         """With the system prompt."""
         return self.overhead + sum([entry.tokens for entry in log.system])
 
     def ceiling(self, calibration: Calibration) -> int | None:
-        if not self.window:
-            return None
-        return calibration.estimate(self.window - self._reserved(self.window)) - self.overhead
+        return None if self.usable is None else calibration.estimate(self.usable) - self.overhead
 
-    def limits(self, record: ThreadRecord, log: Log, engine: Engine) -> Limits:
+    def limits(self, record: ThreadRecord, log: Log, engine: Engine, *, cold: bool = False) -> Limits:
         config, ceiling, budget = self.config, self.ceiling(record.calibration), None
         if config.optimal_budget:
             budget = record.calibration.estimate(config.optimal_budget * config.squeeze_threshold)
             budget -= self.overhead
         provider = record.cache.corrected(self.provider)
+        passages, sparing = self._passages(log)
         return Limits(
             ceiling=None if ceiling is None else ceiling - NOTE_TOKENS * log.signed,
             budget=budget,
@@ -81,29 +80,11 @@ class Budget:
             overhead=self.overhead,
             prices=config.prices or provider.prices,
             hits_anywhere=provider.cache is None or provider.cache.hits_anywhere,
-            passages=self.passages(log),
-            turns_come_back=self.serves_every_turn(log),
+            cache_is_cold=cold,
+            passages=passages,
+            sparing=sparing,
+            turns_come_back=self.most_passages != 0 and not sparing,
         )
-
-    def passages(self, log: Log) -> int:
-        if not (question := Question.of(log)):
-            return 0
-        if self.spares(question):
-            most, share = _MOST_AGENT_PASSAGES * may_point_back(question), _AGENT_PASSAGES_SHARE
-        else:
-            most, share = MOST_PASSAGES if self.most_passages is None else self.most_passages, _PASSAGES_SHARE
-        if (room := self._plain_room(log)) is None:
-            return most
-        return min(most, int(share * room), _BASE_PASSAGES + int(_FURTHER_SHARE * room))
-
-    def serves_every_turn(self, log: Log) -> bool:
-        return self.most_passages != 0 and not self.spares(Question.of(log))
-
-    def spares(self, question: Question | None) -> bool:
-        """Whether passages are to be added only where they are likely to pay."""
-        if question is None or self.most_passages is not None:
-            return False
-        return question.is_for_an_agent(self._plain_room(question.log), recall=self.can_recall)
 
     def page_tokens(self, calibration: Calibration, log: Log, scale: float) -> int:
         """`scale` turns this counter's tokens into the default counter's, which measures pages."""
@@ -126,10 +107,21 @@ class Budget:
         items["room for the reply"] = self._reserved(window) + self.counter.reply_tokens
         return ContextDoesNotFit(window, items)
 
-    def _plain_room(self, log: Log) -> int | None:
-        """For messages. Correcting it by reported usage would change the passages in the middle of a turn."""
-        sizes = (self.window and self.window - self._reserved(self.window), self.config.optimal_budget)
-        return min((max(0, size - self.fixed(log)) for size in sizes if size), default=None)
+    def _passages(self, log: Log) -> tuple[int, bool]:
+        """The most tokens of them, and whether they are to be sparing."""
+        if not (question := Question.of(log)):
+            return 0, False
+        # Correcting the room by reported usage would change the passages in the middle of a turn.
+        size = least(self.usable, self.config.optimal_budget)
+        room = size and max(0, size - self.fixed(log))
+        sparing = self.most_passages is None and question.is_for_an_agent(room, recall=self.can_recall)
+        if sparing:
+            most, share = _MOST_AGENT_PASSAGES * may_point_back(question), _AGENT_PASSAGES_SHARE
+        else:
+            most, share = MOST_PASSAGES if self.most_passages is None else self.most_passages, _PASSAGES_SHARE
+        if room is not None:
+            most = min(most, int(share * room), _BASE_PASSAGES + int(_FURTHER_SHARE * room))
+        return most, sparing
 
     def _reserved(self, window: int) -> int:
         reply = self.config.reply_tokens

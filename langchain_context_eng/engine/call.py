@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from langchain_core.messages import BaseMessage
@@ -14,7 +14,6 @@ from ..effects import Routine
 from ..history.decisions import Fold
 from ..history.log import Log
 from ..history.view import View
-from ..memory.question import Question
 from ..providers.description import Provider
 from ..scanning.reporting import Report, thread_of
 from ..scanning.request import Request
@@ -50,6 +49,7 @@ class ModelCall:
     demand: Demand | None = None
     reports: list[Report] = field(default_factory=list)
     """Those not yet published."""
+    thread: str | None = field(init=False)
 
     # Set by `reading.read`.
     given: Log = field(init=False)
@@ -72,11 +72,17 @@ class ModelCall:
     summarised: Fold | None = None
     """The last fold that the summariser was offered."""
 
+    # Set by `fitting.fit`.
+    limits: Limits = field(init=False)
+
     # Set by `caching`.
     cache_before: CacheRecord = field(init=False)
     """Without this request, which may yet be rejected and made again."""
     cache_is_cold: bool = False
     cache_plan: CachePlan | None = None
+
+    def __post_init__(self) -> None:
+        self.thread = thread_of(self.config)
 
     @classmethod
     def of(
@@ -92,15 +98,6 @@ class ModelCall:
         tool_set = read_tools(tools, engine.counter)
         budget = Budget(provider, tool_set, engine.counter, engine.config, engine.selection.budget)
         return cls(engine, list(messages), config, budget, state)
-
-    @property
-    def thread(self) -> str | None:
-        return thread_of(self.config)
-
-    @property
-    def limits(self) -> Limits:
-        limits = self.budget.limits(self.record, self.log, self.engine)
-        return replace(limits, cache_is_cold=True) if self.cache_is_cold else limits
 
     def stored(self, key: str) -> Mapping[str, Any] | None:
         """This engine's part of one of the state's keys."""
@@ -133,6 +130,6 @@ class ModelCall:
             window=budget.window,
             fixed=budget.fixed(self.log),
             recall=budget.can_recall,
-            passages=budget.passages(self.log) if view.passages else 0,
-            sparing=bool(view.passages) and budget.spares(Question.of(self.log)),
+            passages=self.limits.passages if view.passages else 0,
+            sparing=bool(view.passages) and self.limits.sparing,
         )

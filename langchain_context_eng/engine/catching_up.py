@@ -6,7 +6,6 @@ would. To bound that work, such a caller decides afresh at fixed points, and a r
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import partial
 
 from ..compaction import tuning
@@ -62,16 +61,11 @@ def _replay(call: ModelCall, start: int, restart: int | None) -> View:
         if past.rounds:
             learn_from_past(call, past.rounds[-1].reply.message)
         policy = compact_afresh if restart and view is None else compact
-        limits = replace(
-            call.limits,
-            passages=budget.passages(past),
-            turns_come_back=budget.serves_every_turn(past),
-            cache_is_cold=False,
-        )
+        limits = budget.limits(record, past, call.engine)
         view, _ = policy(View(past, decisions, view), limits, budget.config)
         decisions = view.decisions
         # Only reported usage is compared with the size, and ranking the passages again takes time.
-        tokens = tokens_as_sent(call, view, limits) if usage_of(answered.reply.message) else view.tokens
+        tokens = tokens_as_sent(view, limits) if usage_of(answered.reply.message) else view.tokens
         # Who sent that request, when, and in what bytes, is not known.
         record.last = SentRequest(past.chain, history_tokens=past.tokens, tokens=tokens + budget.overhead)
     return View(call.log, decisions, call.view)

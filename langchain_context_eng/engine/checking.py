@@ -39,7 +39,12 @@ def check(call: ModelCall) -> Routine[None]:
 
 def open_rewritten(call: ModelCall) -> Routine[dict[int, Scanner]]:
     """Runs the known rewriters and opens the view on their result. Returns the other scanners, by place."""
-    due = {place: each for place, each in enumerate(call.engine.scanners) if _is_due(each, call.given)}
+    round = len(call.given.rounds) + 1
+    due = {
+        place: each
+        for place, each in enumerate(call.engine.scanners)
+        if each.timing == "pre" and round % each.every_n_steps == 0
+    }
     stored = (call.stored(PROGRESS) or {}).get("rewriters", ())
     # The list of scanners may have changed since those places were stored.
     rewriters = call.engine.rewriters.union(
@@ -61,6 +66,8 @@ def _run_scanners(call: ModelCall) -> Routine[bool]:
     """False if one turned out to be a rewriter only after it was shown a compacted view."""
     for place, scanner in (yield from open_rewritten(call)).items():
         verdict = yield from _judge(call, scanner, call.view)
+        if scanner.outcome == "passive":
+            continue
         if verdict.view:
             if verdict.report.event.event_type == "compaction":
                 count_compaction(call, call.view, verdict.view)
@@ -91,10 +98,6 @@ def _redacts_hidden_text(call: ModelCall, scanner: Scanner) -> Routine[bool]:
         verdict = yield from scanner.judge(call.request(view))
         return not set(map(id, view.messages)).issuperset(map(id, verdict.result["rewritten_messages"] or ()))
     return False
-
-
-def _is_due(scanner: Scanner, log: Log) -> bool:
-    return scanner.timing == "pre" and (len(log.rounds) + 1) % scanner.every_n_steps == 0
 
 
 def _judge(call: ModelCall, scanner: Scanner, view: View) -> Routine[Verdict]:

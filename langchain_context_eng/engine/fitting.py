@@ -22,9 +22,12 @@ _QUICK_TOKENS = 60_000  # a larger view is compacted off the event loop
 
 def fit(call: ModelCall) -> Routine[None]:
     config, before, started = call.engine.config, call.view, perf_counter()
-    restarts = is_due_to_restart(call)
-    caught_up = yield from caught_up_view(call)
+    caught_up, restarts = before, False
+    if call.first_missed is not None:  # no record is stored
+        restarts = is_due_to_restart(call)
+        caught_up = yield from caught_up_view(call)
     calibrate(call, call.log)
+    call.limits = call.budget.limits(call.record, call.log, call.engine, cold=call.cache_is_cold)
     limits = demanded_limits(call)
     slow = caught_up.tokens > max(_QUICK_TOKENS, limits.ceiling or 0) or limits.now or restarts
     policy = compact_afresh if restarts else compact

@@ -38,7 +38,7 @@ def state_update(call: ModelCall) -> dict[str, Any]:
 def _remember(call: ModelCall) -> None:
     engine, log, record = call.engine, call.log, call.record
     call.give_back()
-    if call.previous:
+    if call.previous and call.thread is None:  # a thread's is replaced
         engine.last_requests.pop(conversation_of(call, call.previous.view.log.chain))
     sent = Request(call.view, call.budget.tools, call.budget.window)
     engine.last_requests.put(conversation_of(call, log.chain), sent, log.size, LANE)

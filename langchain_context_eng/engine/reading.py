@@ -52,7 +52,10 @@ def conversation_of(call: ModelCall, chain: str | None) -> Hashable:
 def _stored(call: ModelCall, earlier: View | None) -> ThreadRecord | None:
     if not (figures := call.stored(PROGRESS)):
         return None
-    record, data = stored_record(figures), call.stored(DECISIONS)
+    # Nearly always this process wrote them, and need not validate them.
+    written = call.engine.records.at(call.thread, call.log.rounds[-1].chain) if call.log.rounds else None
+    record = written.copy() if written and written.figures_data == figures else stored_record(figures)
+    data = call.stored(DECISIONS)
     # The same object lets the view build on the last one.
     unchanged = earlier and earlier.decisions.data == data
     record.decisions = earlier.decisions if earlier and unchanged else stored_decisions(data, call.log)

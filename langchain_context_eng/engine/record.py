@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from copy import copy
+from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any
 
@@ -83,14 +84,34 @@ class ThreadRecord(Figures):
 
     @property
     def figures_data(self) -> dict[str, Any]:
-        return {"version": FORMAT, **_FIGURES.dump_python(self, mode="json")}
+        """By hand, since pydantic would take a tenth of a step over it."""
+        cache = self.cache
+        return {
+            "version": FORMAT,
+            "last": {**vars(self.last)},
+            "calibration": [*self.calibration],
+            "cache": {
+                **vars(cache),
+                "held": [{**vars(prefix)} for prefix in cache.held],
+                "pace": {**vars(cache.pace)},
+                "forecast": {**vars(cache.forecast)},
+            },
+            "learned": {**vars(self.learned)},
+            "reports": {**vars(self.reports)},
+            "page_tokens": self.page_tokens,
+            "compacted_for": self.compacted_for,
+            "compaction_owed": self.compaction_owed,
+            "rewriters": sorted(self.rewriters),
+            "rewritten": self.rewritten,
+            "telemetry": {**vars(self.telemetry)},
+        }
 
     @classmethod
     def from_data(cls, figures: Mapping[str, Any], decisions: Decisions = NO_DECISIONS) -> ThreadRecord:
         return cls(**vars(_FIGURES.validate_python(figures)), decisions=decisions)
 
     def copy(self) -> ThreadRecord:
-        return replace(self, telemetry=replace(self.telemetry))
+        return ThreadRecord(**{**vars(self), "telemetry": copy(self.telemetry)})
 
 
 _FIGURES = TypeAdapter(Figures)

@@ -120,7 +120,8 @@ def _shrink(call: ModelCall, rejection: _Rejection, share: float) -> Routine[boo
 
 def _tighten(call: ModelCall, share: float) -> Routine[bool]:
     """Keeps at most that share of what can shrink, if it can."""
-    fixed, stated = call.view.tokens_by_kind["system"], call.limits.ceiling
+    fixed = call.view.tokens_by_kind["system"]
+    stated = call.budget.limits(call.record, call.log, call.engine).ceiling
     guess = fixed + int(share * (call.view.tokens - fixed))
     is_guess = stated is None or guess < stated
     call.demand = Demand("overflow", guess if is_guess else None)

@@ -63,9 +63,7 @@ def select(call: ModelCall) -> Routine[None]:
         selection = earlier.selection
     else:
         similar = yield from _similar(call, question)
-        choose = partial(
-            selected, view, question, limits, sparing=call.budget.spares(question), similar=similar
-        )
+        choose = partial(selected, view, question, limits, similar)
         selection = yield from computed(choose, slow=question.corpus.is_behind)
         _LATEST.put(view.log, _Made(grounds, selection))
     ceiling = call.demand.ceiling if call.demand and call.demand.ceiling is not None else limits.ceiling
@@ -81,11 +79,11 @@ def select(call: ModelCall) -> Routine[None]:
         call.reports.append(Report(event))
 
 
-def tokens_as_sent(call: ModelCall, view: View, limits: Limits) -> int:
+def tokens_as_sent(view: View, limits: Limits) -> int:
     """Of an earlier request, with its passages. Ranking by words alone gives about the same size."""
     if not (question := _question_in(view, limits)):
         return view.tokens
-    selection = selected(view, question, limits, sparing=call.budget.spares(question))
+    selection = selected(view, question, limits)
     return _showing(view, question, selection, limits.ceiling, recall=limits.recall).tokens
 
 

@@ -41,6 +41,9 @@ class ContextTelemetry:
     estimated_cost_savings: float = 0.0
     """The same, at `cost_per_million_input`."""
 
+    def __copy__(self) -> ContextTelemetry:
+        return ContextTelemetry(**vars(self))
+
     @property
     def cache_hit_rate(self) -> float | None:
         return self.cache_read_tokens / self.input_tokens if self.input_tokens else None

@@ -13,7 +13,7 @@ from langchain_core.messages import AIMessage, BaseMessage
 
 from ..effects import Routine, computed, run
 from ..memo import MEGABYTE, Memo
-from ..messages.content import role_of, text_of
+from ..messages.content import leaves_of, role_of, text_of
 from ..tokens.counter import DEFAULT_COUNTER, TokenCounter
 from .log import Log, read_entries
 
@@ -71,7 +71,7 @@ def borrowing_log(
     earlier = next(found, None) or _Reading(Log(counter), [])
     start = sum(1 for _ in takewhile(lambda message: role_of(message) == "system", messages))
     same = _unchanged(earlier, messages, start)
-    slow = len(messages) - same > _QUICK_MESSAGES or any(map(_is_long, messages[same:]))
+    slow = len(messages) - same > _QUICK_MESSAGES or _characters_in(messages[same:]) > _QUICK_CHARACTERS
     reading = yield from computed(partial(_extend, earlier, messages, start, same, alone), slow=slow)
     return reading.log, partial(_readings.put, newest, reading, reading.log.size, (owner.reader, alone))
 
@@ -90,14 +90,9 @@ def _mark(message: BaseMessage) -> Hashable:
     return hash(start)
 
 
-def _is_long(message: BaseMessage) -> bool:
-    return _size(message.content) + _size(vars(message).get("tool_calls")) > _QUICK_CHARACTERS
-
-
-def _size(value: Any) -> int:
-    if isinstance(value, str):
-        return len(value)
-    return sum(map(_size, value.values() if isinstance(value, dict) else value)) if _nests(value) else 0
+def _characters_in(messages: Sequence[BaseMessage]) -> int:
+    parts = [[message.content, vars(message).get("tool_calls")] for message in messages]
+    return sum([len(leaf) for leaf in leaves_of(parts) if isinstance(leaf, str)])
 
 
 def _unchanged(earlier: _Reading, messages: list[BaseMessage], start: int) -> int:
@@ -119,15 +114,13 @@ def _has_fields(message: BaseMessage, fields: dict[str, Any]) -> bool:
     return (own if own.get("artifact") is None else {**own, "artifact": None}) == fields
 
 
-def _nests(value: Any) -> bool:
-    return type(value) is dict or type(value) is list
-
-
 def _copied(value: Any) -> Any:
     """Copies the containers and shares the strings, several times faster than `deepcopy`."""
-    if type(value) is dict:
-        return {key: _copied(item) if _nests(item) else item for key, item in value.items()}
-    return [_copied(item) if _nests(item) else item for item in value]
+    copy = value.copy()
+    for key, item in value.items() if type(value) is dict else enumerate(value):
+        if type(item) is dict or type(item) is list:
+            copy[key] = _copied(item) if item else item.copy()
+    return copy
 
 
 def _fields(message: BaseMessage) -> dict[str, Any]:

@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from operator import is_
 from typing import Annotated, Any, NotRequired
@@ -36,9 +35,7 @@ from ..history.reader import state_log
 from ..memory.recall import recall_context
 from ..messages.inputs import as_messages
 from ..messages.metadata import KEY
-from ..providers.description import Provider, describe
 from ..providers.price_list import load_price_list
-from ..providers.window import reply_limit_within
 from ..scanning.adapters import as_scanners
 from ..scanning.checks import checks_of
 from ..scanning.reporting import thread_of
@@ -129,9 +126,8 @@ class ContextMiddleware(GraphEntryPoint, MarkerGuard, StandsIn, AgentMiddleware[
         messages = yield from traced_history(request, thread_of(config))
         system = [request.system_message] if request.system_message else []
         counted = [*request.tools, *_response_schemas(request)]
-        call = ModelCall.of(
-            self.engine, [*system, *messages], config, counted, self._provider(request), request.state
-        )
+        provider = self._windows.provider(request.model, request.model_settings)
+        call = ModelCall.of(self.engine, [*system, *messages], config, counted, provider, request.state)
         with showing(call):
             return (yield from self._answer(call, request, handler))
 
@@ -151,12 +147,6 @@ class ContextMiddleware(GraphEntryPoint, MarkerGuard, StandsIn, AgentMiddleware[
             count_reply(call, message)
             check_first_reply(call, message)
         return ExtendedModelResponse(response, Command(update=(yield from keep(call))))
-
-    def _provider(self, request: ModelRequest[Any]) -> Provider:
-        model, settings = request.model, request.model_settings
-        reply_limit = reply_limit_within(self.engine.model_limit, model, settings)
-        described = describe(model, settings)
-        return replace(described, window=self._windows.of(model, described.window), reply_limit=reply_limit)
 
     def _checked(
         self, call: ModelCall, send: Callable[[], Routine[ModelResponse[Any]]]

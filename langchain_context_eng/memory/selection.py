@@ -54,15 +54,15 @@ class Selected(NamedTuple):
 
 
 def selected(
-    view: View, question: Question, limits: Limits, *, sparing: bool, similar: Mapping[Passage, float] = {}
+    view: View, question: Question, limits: Limits, similar: Mapping[Passage, float] = {}
 ) -> Selected:
     """`similar` has the passages that embeddings find near the question.
 
-    With `sparing`, there are passages only for what the question points at and the view lacks.
+    With `limits.sparing`, there are passages only for what the question points at and the view lacks.
     """
     hits: Iterable[Hit]
     terms = terms_asked(question.query)
-    if sparing:
+    if limits.sparing:
         hits = pointed_at(view, question)
     else:
         with question.corpus.index() as index:

@@ -74,7 +74,10 @@ def _id_key(copy: Block) -> str:
 
 
 def _args_key(copy: Block) -> str:
-    return next((key for key in ("args", "arguments", "input") if key in copy), "args")
+    for key in ("args", "arguments", "input"):
+        if key in copy:
+            return key
+    return "args"
 
 
 def _read(copy: Any) -> Call:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
 from typing import Any, Literal
 
 from langchain_core.messages import AIMessage, BaseMessage, ChatMessage, SystemMessage, ToolMessage
@@ -15,6 +14,7 @@ CALL_BLOCKS = frozenset(
     {"tool_use", "function_call", "tool_call", "invalid_tool_call", "custom_tool_call", "computer_call"}
 )
 REASONING_BLOCKS = frozenset({"thinking", "redacted_thinking", "reasoning", "reasoning_content"})
+_NESTED = (dict, list, tuple)
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=str)
 _CHAT_ROLES: dict[str, Role] = {"system": "system", "developer": "system", "assistant": "assistant"}
 
@@ -67,13 +67,14 @@ def attachments_of(message: BaseMessage) -> list[Block]:
     ]
 
 
-def leaves_of(value: Any) -> Iterator[Any]:
+def leaves_of(value: Any) -> list[Any]:
     """Every scalar inside nested lists and dicts, in order."""
-    if isinstance(value, dict | list | tuple):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from leaves_of(item)
-    else:
-        yield value
+    if not isinstance(value, _NESTED):
+        return [value]
+    leaves: list[Any] = []
+    for item in value.values() if isinstance(value, dict) else value:
+        leaves += leaves_of(item) if isinstance(item, _NESTED) else (item,)
+    return leaves
 
 
 def as_json(value: Any) -> str:

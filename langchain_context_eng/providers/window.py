@@ -19,7 +19,7 @@ def layers(model: Any) -> Iterator[Any]:
     while model is not None:
         yield model
         fields = getattr(model, "__dict__", {})
-        model = next((fields[key] for key in ("bound", "runnable", "first") if key in fields), None)
+        model = fields.get("bound", fields.get("runnable", fields.get("first")))
 
 
 def window_of(model: Any, settings: Mapping[str, Any] | None = None) -> int | None:

@@ -97,7 +97,7 @@ class Scanner(RoutineRunnable[list[BaseMessage]]):
     @property
     def may_redact(self) -> bool:
         """Whether it is the user's code, is allowed to rewrite, and is cheap enough to be asked twice."""
-        return self.is_custom and self.outcome != "passive" and self.tier == "static"
+        return self.outcome != "passive" and self.tier == "static" and self.is_custom
 
     def scan(self, request: Request) -> Scanned | Routine[Scanned]:
         """What the built-in scanners implement. It reads entries that are already counted and paired."""

@@ -135,7 +135,7 @@ def _with_passages(view: View, sent: SentRequest, size: int) -> View:
     if not sent.passages or not (question := Question.of(view.log)):
         return view
     excerpts = selected(
-        view, question, Limits(recall=sent.recall, passages=sent.passages), sparing=sent.sparing
+        view, question, Limits(recall=sent.recall, passages=sent.passages, sparing=sent.sparing)
     ).excerpts
     for count in range(len(excerpts), 0, -1):
         text = Selected(excerpts[:count]).within(sent.passages, view.log.counter, recall=sent.recall).text

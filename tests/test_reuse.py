@@ -1,0 +1,45 @@
+"""What one call saves for the next never hides a change."""
+
+from langchain_openai import ChatOpenAI
+from pydantic import TypeAdapter
+
+from langchain_context_eng import ContextMiddleware
+from langchain_context_eng.engine.record import Figures
+from langchain_context_eng.engine.windows import Windows
+
+from .support import TASK, Scripted, ask, build_agent, job, thread
+
+
+def test_a_model_that_is_edited_in_place_is_described_anew():
+    windows, model = (
+        Windows(None),
+        ChatOpenAI(model="gpt-4o", api_key="-", profile={"max_input_tokens": 9_000}),
+    )
+    assert windows.provider(model, {}) is windows.provider(model, {})
+    model.profile["max_input_tokens"] = 5_000
+    assert windows.provider(model, {}).window == 5_000
+    model.max_tokens = 700
+    assert windows.provider(model, {}).reply_limit == 700
+    assert windows.provider(model, {"max_tokens": 300}).reply_limit == 300
+
+
+def stored_figures(agent):
+    return agent.get_state(thread()).values["context_progress"][ContextMiddleware.__name__]
+
+
+def test_the_stored_figures_are_all_that_the_schema_lists():
+    agent, _ = build_agent("middleware", Scripted(script=job(30)), model_limit=8_000)
+    ask(agent, TASK)
+    figures, schema = stored_figures(agent), TypeAdapter(Figures)
+    assert figures["cache"]["held"]
+    assert figures == {"version": 2, **schema.dump_python(schema.validate_python(figures), mode="json")}
+
+
+def test_figures_that_another_process_wrote_outrank_our_own():
+    agent, _ = build_agent("middleware", Scripted(), model_limit=8_000)
+    ask(agent, "Hello.")
+    figures = stored_figures(agent)
+    theirs = {**figures, "telemetry": {**figures["telemetry"], "requests": 40}}
+    agent.update_state(thread(), {"context_progress": {ContextMiddleware.__name__: theirs}})
+    ask(agent, "Again.")
+    assert stored_figures(agent)["telemetry"]["requests"] == 41
