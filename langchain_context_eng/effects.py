@@ -43,21 +43,21 @@ def blocking(call: Callable[[], Any]) -> Effect:
 
 
 def computed(call: Callable[[], T], *, slow: bool) -> Routine[T]:
-    """A thread costs more than most steps do, so only slow work gets one."""
+    """A thread costs more than most calls do, so only slow work gets one."""
     result: T = (yield blocking(call)) if slow else call()
     return result
 
 
-def run(steps: Routine[T]) -> T:
+def run(routine: Routine[T]) -> T:
     try:
-        _drive(steps, _perform_now).send(None)
+        _drive(routine, _perform_now).send(None)
     except StopIteration as finished:
         return finished.value  # type: ignore[no-any-return]
     raise AssertionError("_perform_now never suspends")
 
 
-async def arun(steps: Routine[T]) -> T:
-    return await _drive(steps, _perform_on_the_loop)
+async def arun(routine: Routine[T]) -> T:
+    return await _drive(routine, _perform_on_the_loop)
 
 
 def in_background(call: Callable[[], T]) -> Future[T]:
@@ -75,8 +75,8 @@ def in_background(call: Callable[[], T]) -> Future[T]:
     return future
 
 
-async def _drive(steps: Routine[T], perform: Callable[[Effect], Awaitable[Any]]) -> T:
-    resume: Callable[[Any], Effect] = steps.send
+async def _drive(routine: Routine[T], perform: Callable[[Effect], Awaitable[Any]]) -> T:
+    resume: Callable[[Any], Effect] = routine.send
     outcome: Any = None
     while True:
         try:
@@ -84,9 +84,9 @@ async def _drive(steps: Routine[T], perform: Callable[[Effect], Awaitable[Any]])
         except StopIteration as finished:
             return finished.value  # type: ignore[no-any-return]
         try:
-            resume, outcome = steps.send, await perform(effect)
+            resume, outcome = routine.send, await perform(effect)
         except BaseException as error:
-            resume, outcome = steps.throw, error
+            resume, outcome = routine.throw, error
 
 
 async def _perform_on_the_loop(effect: Effect) -> Any:

@@ -27,7 +27,7 @@ class _Item(NamedTuple, Generic[V]):
 class Memo(Generic[K, V]):
     """Forgets the least recently used values once they hold `capacity` bytes.
 
-    A conversation may be larger than any capacity, and must still not be read anew on each step. So the
+    A conversation may be larger than any capacity, and must still not be read anew on each round. So the
     newest large value in each `lane` is kept whatever its size, until another takes its place or it ages out.
     """
 

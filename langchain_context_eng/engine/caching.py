@@ -11,7 +11,7 @@ from ..history.view import View
 from ..providers.cache_rules import CacheRules
 from ..providers.cache_usage import cache_usage_of
 from ..providers.marks import Mark, system_length, with_marks
-from ..scanning.state import PROGRESS
+from ..scanning.state import FIGURES
 from .cache_plan import CachePlan
 from .cache_record import CacheRecord, Forecast
 from .call import ModelCall
@@ -32,7 +32,7 @@ def read_the_clock(call: ModelCall) -> None:
     pace = record.cache.pace.after(pause, short, rules.long_life.lifetime if rules.long_life else short)
     call.cache_before = replace(record.cache, pace=pace)
     # Without a stored record, another process must reach the same decisions from the history alone.
-    if pause > short and call.stored(PROGRESS):
+    if pause > short and call.stored(FIGURES):
         warm = _plan(call, rules).read_tokens
         call.cache_is_cold = warm - last.fixed <= _COLD_SHARE * (last.tokens - last.fixed)
 

@@ -21,7 +21,7 @@ from ..history.origins import traced
 from ..history.reader import Owner, reading_log
 from ..history.view import View, whole_view
 from ..scanning.scanner import Scanner, Verdict
-from ..scanning.state import PROGRESS
+from ..scanning.state import FIGURES
 from .accounting import count_compaction
 from .call import ModelCall
 from .outgoing import kept_in_place
@@ -45,7 +45,7 @@ def open_rewritten(call: ModelCall) -> Routine[dict[int, Scanner]]:
         for place, each in enumerate(call.engine.scanners)
         if each.timing == "pre" and round % each.every_n_steps == 0
     }
-    stored = (call.stored(PROGRESS) or {}).get("rewriters", ())
+    stored = (call.stored(FIGURES) or {}).get("rewriters", ())
     # The list of scanners may have changed since those places were stored.
     rewriters = call.engine.rewriters.union(
         place for place in stored if place in due and due[place].is_custom

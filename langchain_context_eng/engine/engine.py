@@ -87,6 +87,6 @@ class EntryPoint:
     engine: Engine
 
     def telemetry(self, thread_id: object = None) -> ContextTelemetry:
-        """As of this process's latest step on the thread, or its latest call without a thread."""
+        """As of this process's latest call on the thread, or its latest call without a thread."""
         known = self.engine.telemetries.get(None if thread_id is None else str(thread_id))
         return copy(known) if known else ContextTelemetry()

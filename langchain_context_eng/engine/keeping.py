@@ -9,7 +9,7 @@ from ..effects import Routine, computed
 from ..history.decisions import NO_DECISIONS
 from ..memo import MEGABYTE
 from ..scanning.request import Request
-from ..scanning.state import DECISIONS, PROGRESS
+from ..scanning.state import DECISIONS, FIGURES
 from .call import ModelCall
 from .reading import LANE, conversation_of
 from .showing import note_rewrite
@@ -29,7 +29,7 @@ def keep(call: ModelCall) -> Routine[dict[str, Any]]:
 def state_update(call: ModelCall) -> dict[str, Any]:
     name, decisions = call.engine.name, call.view.decisions.data
     call.engine.add_telemetry(call.thread, call.telemetry_before, call.record.telemetry)
-    update = {PROGRESS: {name: call.record.figures_data}}
+    update = {FIGURES: {name: call.record.figures_data}}
     if decisions != (call.stored(DECISIONS) or NO_DECISIONS.data):
         update[DECISIONS] = {name: decisions}
     return update

@@ -9,7 +9,7 @@ from ..effects import Routine
 from ..history.log import Log
 from ..history.reader import Owner, borrowing_log
 from ..history.view import View
-from ..scanning.state import DECISIONS, PROGRESS
+from ..scanning.state import DECISIONS, FIGURES
 from .call import ModelCall
 from .limiting import apply_learned
 from .migration import stored_decisions, stored_record
@@ -50,7 +50,7 @@ def conversation_of(call: ModelCall, chain: str | None) -> Hashable:
 
 
 def _stored(call: ModelCall, earlier: View | None) -> ThreadRecord | None:
-    if not (figures := call.stored(PROGRESS)):
+    if not (figures := call.stored(FIGURES)):
         return None
     # Nearly always this process wrote them, and need not validate them.
     written = call.engine.records.at(call.thread, call.log.rounds[-1].chain) if call.log.rounds else None

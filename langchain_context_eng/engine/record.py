@@ -1,6 +1,6 @@
 """All that must outlive a model call, and the form in which a graph stores it.
 
-The names of these fields are a stored format. To change one, raise `FORMAT`, add a step to `migration.py`,
+The names of these fields are a stored format. To change one, raise `FORMAT`, add a case to `migration.py`,
 and add a sample to `tests/stored`.
 """
 

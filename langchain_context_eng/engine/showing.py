@@ -23,7 +23,7 @@ from ..memo import MEGABYTE, Memo
 from ..memory.labels import with_labels
 from ..memory.recall import log_of
 from ..messages.inputs import as_messages
-from ..scanning.state import PROGRESS
+from ..scanning.state import FIGURES
 from ..threads import thread_of
 from .call import ModelCall
 
@@ -92,7 +92,7 @@ def leave_log(log: Log, stored: Any, thread: str | None) -> Routine[bool]:
 def shown_log(runtime: ToolRuntime[Any, Any]) -> Log:
     """For a tool: the history as the model was shown it when it made the call."""
     log, thread = log_of(runtime), thread_of(runtime.config)
-    engines = (runtime.state.get(PROGRESS) if isinstance(runtime.state, Mapping) else None) or {}
+    engines = (runtime.state.get(FIGURES) if isinstance(runtime.state, Mapping) else None) or {}
     chains = [figures["last"]["chain"] for figures in engines.values() if figures.get("rewritten")]
     stored = log.rounds[-1].chain if log.rounds else log.chain
     for chain in chains or [None]:

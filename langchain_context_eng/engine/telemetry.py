@@ -10,7 +10,7 @@ from langchain_core.messages import BaseMessage
 
 from ..messages.replies import usage_of
 from ..providers.cache_usage import cache_usage_of
-from ..scanning.state import PROGRESS
+from ..scanning.state import FIGURES
 
 
 @dataclass
@@ -52,7 +52,7 @@ class ContextTelemetry:
     def from_state(cls, state: Any, name: str | None = None) -> ContextTelemetry:
         """From `graph.get_state(config)`. `name` picks one of several middlewares or hooks."""
         values = state if isinstance(state, Mapping) else state.values
-        engines = values.get(PROGRESS) or {}
+        engines = values.get(FIGURES) or {}
         if not engines and state is values and values.get("messages"):
             raise ValueError(
                 "This holds no telemetry. A graph leaves it out of its output: pass graph.get_state(config), "

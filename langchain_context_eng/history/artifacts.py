@@ -21,7 +21,7 @@ def kept_in(entry: Entry) -> Mapping[str, Any]:
     return (artifact.get(KEY) if type(artifact) is dict else None) or {}
 
 
-class _Progress(NamedTuple, Generic[T]):
+class _Collected(NamedTuple, Generic[T]):
     entries_read: int
     found: tuple[T, ...]
 
@@ -31,9 +31,9 @@ class Collector(Generic[T]):
 
     def __init__(self, read: Callable[[Entry], Iterable[T]]) -> None:
         self._read = read
-        self._progress: Slot[_Progress[T]] = Slot()
+        self._collected: Slot[_Collected[T]] = Slot()
 
     def __call__(self, log: Log) -> tuple[T, ...]:
-        start, found = self._progress.get(log) or _Progress(0, ())
+        start, found = self._collected.get(log) or _Collected(0, ())
         found += tuple(item for entry in log.entries[start:] for item in self._read(entry))
-        return self._progress.put(log, _Progress(len(log.entries), found)).found
+        return self._collected.put(log, _Collected(len(log.entries), found)).found

@@ -38,7 +38,7 @@ class Step:
     """The head, then its results in the order in which they came."""
     unanswered: tuple[Call, ...]
     chain: str
-    """A digest of everything that came before this step."""
+    """A hash of everything that came before this step."""
     round: int
     """How many replies the model has begun, up to and including this step."""
     opens: bool

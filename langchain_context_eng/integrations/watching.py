@@ -73,12 +73,12 @@ class Watcher(BaseCallbackHandler):
         if self.stopped:
             raise self.stopped
 
-    def callback(self, steps: Callable[..., Routine[None]]) -> Callable[..., Any]:
+    def callback(self, routine: Callable[..., Routine[None]]) -> Callable[..., Any]:
         """One body for both kinds of run. An async run may also call models from threads, with no loop."""
 
         def recorded(*args: Any, **kwargs: Any) -> Routine[None]:
             try:
-                yield from steps(*args, **kwargs)
+                yield from routine(*args, **kwargs)
             except ReplyStopped as stopped:
                 self.stopped = stopped
                 raise

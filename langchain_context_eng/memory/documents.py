@@ -111,6 +111,6 @@ def library_of(store: BaseStore, thread: str) -> Library:
 
 
 def _namespaces(thread: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    # A digest, because a label cannot hold a full stop and some stores match labels by prefix.
+    # A hash, because a label cannot hold a full stop and some stores match labels by prefix.
     label = hashlib.sha256(as_bytes(thread)).hexdigest()[:32]
     return (KEY, label, "documents"), (KEY, label, "catalogue")

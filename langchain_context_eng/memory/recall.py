@@ -22,7 +22,7 @@ from ..messages.inputs import as_messages
 from ..messages.metadata import tagged
 from ..scanners.offload_stores import read_offloaded
 from ..scanning.reporting import thread_of
-from ..scanning.state import PROGRESS
+from ..scanning.state import FIGURES
 from ..tokens.counter import DEFAULT_COUNTER
 from ..tooling import Tool
 from .sight import matches_in_view
@@ -99,7 +99,7 @@ def result_of(
 
 
 def _engines(runtime: ToolRuntime[Any, Any]) -> Mapping[str, Any]:
-    return (runtime.state.get(PROGRESS) if isinstance(runtime.state, Mapping) else None) or {}
+    return (runtime.state.get(FIGURES) if isinstance(runtime.state, Mapping) else None) or {}
 
 
 def _awaits_recall(log: Log) -> bool:

@@ -40,7 +40,7 @@ def layout_of(view: Sequence[BaseMessage], history: Sequence[BaseMessage], by_id
     }
 
 
-def digest_of(layout: Layout) -> str:
+def hash_of(layout: Layout) -> str:
     head = [part if isinstance(part, str) else _substance(part) for part in layout["head"]]
     return hashlib.blake2b(as_bytes(as_json({**layout, "head": head})), digest_size=8).hexdigest()
 

@@ -13,9 +13,9 @@ from ..effects import Routine
 from ..history.origins import traced
 from ..history.reader import state_log
 from ..messages.inputs import as_messages
-from .layout import ById, digest_of, layout_of
+from .layout import ById, hash_of, layout_of
 from .reporting import thread_of
-from .resuming import Receipt, digest_of_history
+from .resuming import Receipt, hash_of_history
 from .runnable import RoutineRunnable
 from .state import NodeState
 
@@ -27,13 +27,13 @@ class ViewNode(RoutineRunnable[Update]):
 
     @property
     def settings(self) -> str | None:
-        """A digest that nodes share only if they treat every history alike. None if that cannot be told."""
+        """A hash that nodes share only if they treat every history alike. None if that cannot be told."""
         return None
 
     def revise(
         self, messages: list[BaseMessage], state: Mapping[str, Any], config: RunnableConfig
     ) -> Routine[tuple[list[BaseMessage], Update]]:
-        """From this step's view so far to the new view, and anything else to store."""
+        """From this round's view so far to the new view, and anything else to store."""
         raise NotImplementedError
 
     def __call__(self, state: NodeState) -> Update:
@@ -47,7 +47,7 @@ class ViewNode(RoutineRunnable[Update]):
         me = config.get("metadata", {}).get("langgraph_node", self.name)
         stamp: dict[str, Any] = {"history": _fingerprint(history), "nodes": [me]}
         earlier = input.get("context_view") or {"history": None}
-        # `llm_input_messages` outlives its step. It is this step's if another node made it from this history.
+        # `llm_input_messages` outlives its round. It is current if another node made it from this history.
         if (
             input.get("llm_input_messages")
             and earlier["history"] == stamp["history"]
@@ -60,11 +60,11 @@ class ViewNode(RoutineRunnable[Update]):
         by_id = {message.id: message for message in history}
         view = _with_known_ids(view, by_id)
         layout = layout_of(view, history, by_id)
-        stamp["layout"] = digest_of(layout)
+        stamp["layout"] = hash_of(layout)
         if stamp["layout"] != earlier.get("layout"):
             update["context_layout"] = layout
         update["context_receipt"] = Receipt(
-            history=(yield from digest_of_history(history, thread_of(config))),
+            history=(yield from hash_of_history(history, thread_of(config))),
             messages=len(history),
             nodes=stamp["nodes"],
             settings=self.settings if len(stamp["nodes"]) == 1 else None,

@@ -46,7 +46,7 @@ class Finding:
         return dict(zip(self.__slots__, _FIELDS(self), strict=True))
 
 
-_FIELDS = attrgetter(*Finding.__slots__)  # a standing finding is sent with every step's events
+_FIELDS = attrgetter(*Finding.__slots__)  # a standing finding is sent with every round's events
 
 
 class ScanResult(TypedDict, total=False):

@@ -40,7 +40,7 @@ refitters: WeakValueDictionary[int, Refitter] = WeakValueDictionary()
 """The hooks in this process. A graph that is running holds its own, but a channel cannot ask it for that."""
 
 
-def digest_of_history(history: Sequence[BaseMessage], thread: str | None) -> Routine[str]:
+def hash_of_history(history: Sequence[BaseMessage], thread: str | None) -> Routine[str]:
     log = yield from state_log(history, thread)
     return "".join((log.chain, *(entry.key for entry in log.system)))
 
@@ -52,7 +52,7 @@ def resumed_view(history: list[BaseMessage], layout: Layout, receipt: Receipt | 
             return None
         return laid_out(layout, history) or _Deferred(partial(_refuse, ["pre_model_hook"]))
     if len(history) == receipt["messages"]:
-        unchanged = run(digest_of_history(history, thread_of(ensure_config()))) == receipt["history"]
+        unchanged = run(hash_of_history(history, thread_of(ensure_config()))) == receipt["history"]
         if unchanged and (view := laid_out(layout, history)):
             return view
     awaits_results = len(history) > receipt["messages"] and bool(vars(history[-1]).get("tool_calls"))

@@ -10,7 +10,7 @@ from typing_extensions import TypedDict  # pydantic makes no JSON schema of the 
 
 from .channels import HistoryChannel, LayoutChannel, ReceiptChannel, ViewChannel
 
-DECISIONS, PROGRESS = "context_decisions", "context_progress"
+DECISIONS, FIGURES = "context_decisions", "context_progress"  # as released threads have them
 
 
 def by_engine(held: Mapping[str, Any] | None, update: Mapping[str, Any]) -> dict[str, Any]:
@@ -35,8 +35,8 @@ class NodeState(TypedDict, total=False):
     messages: list[AnyMessage]
     llm_input_messages: list[AnyMessage]
     context_view: dict[str, Any]
-    """Which history `llm_input_messages` was made from, by which nodes, and a digest of its layout."""
+    """Which history `llm_input_messages` was made from, by which nodes, and a hash of its layout."""
     context_decisions: Annotated[dict[str, Any], by_engine]
     """Written only when something is compacted."""
     context_progress: Annotated[dict[str, Any], by_engine]
-    """A few figures, written on every step."""
+    """A few figures, written on every round."""

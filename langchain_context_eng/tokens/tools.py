@@ -55,7 +55,7 @@ class _List(NamedTuple):
     toolset: weakref.ref[ToolSet]
 
 
-_lists: Memo[Hashable, _List] = Memo(8 * MEGABYTE)  # by the ids of the tools: the usual step ends here
+_lists: Memo[Hashable, _List] = Memo(8 * MEGABYTE)  # by the ids of the tools: the usual call ends here
 _tools: Memo[Hashable, _Tool] = Memo(16 * MEGABYTE)
 _toolsets: Memo[Hashable, ToolSet] = Memo(16 * MEGABYTE)  # by content
 
@@ -91,7 +91,7 @@ def _toolset(tools: list[_Tool], counter: TokenCounter) -> ToolSet:
 
 
 def _read(tool: Any, index: int) -> _Tool:
-    # Tool search copies its tools on each step, and the copies share their arguments' schema.
+    # Tool search copies its tools on each round, and the copies share their arguments' schema.
     fields = {} if isinstance(tool, dict | type) else getattr(tool, "__dict__", {})
     source = fields.get("args_schema") or tool
     deferred = _is_deferred(tool if isinstance(tool, dict) else fields.get("extras"))

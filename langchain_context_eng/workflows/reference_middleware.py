@@ -22,7 +22,7 @@ from ..memory.labels import with_labels
 from ..messages.content import leaves_of
 from ..scanning.ambient import inheriting
 from ..scanning.reporting import callback_manager
-from ..scanning.state import PROGRESS
+from ..scanning.state import FIGURES
 from ..threads import thread_of
 from ..tokens.counter import DEFAULT_COUNTER
 from .answers import Expander
@@ -61,7 +61,7 @@ class ReferenceMiddleware(AgentMiddleware[Any, Any, Any]):
         config = ensure_config()
         with showing() as shared:
             # An engine further in counts the labels, so it adds them. Its key is in the state from the start.
-            shared.labels = shared.call is None and PROGRESS in request.state
+            shared.labels = shared.call is None and FIGURES in request.state
             if not shared.labels:
                 request = yield from self._labelled(request, thread_of(config))
             manager = (yield callback_manager(config)).copy()
@@ -74,7 +74,7 @@ class ReferenceMiddleware(AgentMiddleware[Any, Any, Any]):
     def _labelled(self, request: ModelRequest[Any], thread: str | None) -> Routine[ModelRequest[Any]]:
         given = yield from traced_history(request, thread)
         log = yield from reading_log(given, DEFAULT_COUNTER, Owner(self.name, thread))
-        if given is not request.messages and PROGRESS not in request.state:
+        if given is not request.messages and FIGURES not in request.state:
             yield from leave_log(log, request.state["messages"], thread)
         view = with_labels(whole_view(log))
         messages: list[Any] = view.messages

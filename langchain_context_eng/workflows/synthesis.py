@@ -27,7 +27,7 @@ from ..providers.description import Provider
 from ..providers.window import reply_limit_within, window_of
 from ..scanning.events import ContextCheckEvent
 from ..scanning.reporting import Report, Reporter, thread_of
-from ..scanning.state import PROGRESS
+from ..scanning.state import FIGURES
 from ..tokens.calibration import Calibration
 from ..tokens.counter import CounterLike, as_counter
 from ..tokens.too_long import is_overflow
@@ -146,7 +146,7 @@ class SynthesisMiddleware(AgentMiddleware[Any, Any, Any]):
 
     def _room_for(self, request: ModelRequest[Any]) -> int:
         state: Any = request.state
-        stored = list(map(stored_record, (state.get(PROGRESS) or {}).values()))
+        stored = list(map(stored_record, (state.get(FIGURES) or {}).values()))
         windows = [window_of(request.model), *(record.last.window for record in stored)]
         if window := self._model_limit or min(filter(None, windows), default=None):
             calibration = stored[0].calibration if stored else Calibration()

@@ -122,7 +122,7 @@ class GraphTarget(Target):
             if message.id not in new and len(part) >= len(new):
                 break
             part.append(message)
-        # A digest tells of stored messages too, so it cannot stand for the new ones.
+        # A record tells of stored messages too, so it cannot stand for the new ones.
         return self._incoming if view.folded and len(part) < len(new) else part[::-1]
 
     def reply_in(self, output: Any) -> BaseMessage | None:

@@ -17,7 +17,7 @@ from ...history.reader import read_log
 from ...history.view import View
 from ...memory.question import Question
 from ...memory.selection import Selected, selected
-from ...scanning.state import DECISIONS, PROGRESS
+from ...scanning.state import DECISIONS, FIGURES
 from ...tokens.counter import DEFAULT_COUNTER, TokenCounter
 from .conversation import Conversation, RecordedRequest, read_turns
 from .errors import LoadError, located
@@ -65,7 +65,7 @@ def _read_thread(unread: dict[str, Item], counter: TokenCounter) -> Conversation
                 thread.times.append(state.time if len(states) > 1 else None)
         if request := _request(state, thread, known, counter):
             thread.requests.append(request)
-    if any(state.values.get(PROGRESS).value for state in states):
+    if any(state.values.get(FIGURES).value for state in states):
         return thread
     if any(len(request.messages) < request.length for request in thread.requests):
         return thread
@@ -93,7 +93,7 @@ def _request(
         return None
     reply = thread.messages[replies[-1]]
     given = state.messages[: next(n for n, message in enumerate(state.messages) if message is reply)]
-    engines = state.values.get(PROGRESS).value
+    engines = state.values.get(FIGURES).value
     if not engines or not given:
         # Replies that came as the graph's input answered no request of this thread.
         return RecordedRequest(replies[-1], given) if known and given else None
@@ -101,7 +101,7 @@ def _request(
         try:
             messages, reason, is_exact = _rebuilt(given, engines, state.values.get(DECISIONS).value, counter)
         except (AttributeError, KeyError, TypeError) as error:
-            raise LoadError(f"{PROGRESS} or {DECISIONS} is damaged: {error!r}") from None
+            raise LoadError(f"{FIGURES} or {DECISIONS} is damaged: {error!r}") from None
     if not is_exact and _INEXACT not in thread.notes:
         thread.notes.append(_INEXACT)
     return RecordedRequest(replies[-1], messages, reason)
