@@ -3,6 +3,7 @@
 import copy
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 
 import pytest
 from langchain_core.messages import AIMessage, RemoveMessage
@@ -11,7 +12,7 @@ from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from langchain_context_eng import ContextEventCollector, recall
 from langchain_context_eng.messages.metadata import tags_of
 
-from .histories import INJECTION
+from .histories import ANSWER, GUIDE, INJECTION, OFFER, PLAN
 from .streaming import invoked
 from .support import (
     HANDLE,
@@ -136,6 +137,75 @@ def assert_no_stale_thinking(sent, signed_under):
                 assert wire(sent.request[: len(under)]) == under and place >= len(under)
 
 
+def spoken(messages):
+    """The roles that a strict chat template checks: all but calls and results."""
+    kept = (m for m in messages if m.type == "human" or (m.type == "ai" and not m.tool_calls))
+    return [message.type for message in kept]
+
+
+def alternates(messages):
+    return all((role == "human") == (place % 2 == 0) for place, role in enumerate(spoken(messages)))
+
+
+def turns_out_of_turn(messages):
+    return sum(
+        later.type == "human" and earlier.type in ("human", "tool") for earlier, later in pairwise(messages)
+    )
+
+
+def is_ours(message):
+    return tags_of(message).get("kind") == "record"
+
+
+def is_sound(history):
+    try:
+        assert_valid(history)
+    except AssertionError:
+        return False
+    return all(message.type != "system" for message in history[1:])
+
+
+def assert_in_turn(sent):
+    """Mending a broken history, or stripping signed thinking, may take a user turn of ours."""
+    if is_sound(sent.history) and all(isinstance(message.content, str) for message in sent.history):
+        assert turns_out_of_turn(sent.request) <= turns_out_of_turn(sent.history)
+        assert alternates(sent.request) or not alternates(sent.history)
+
+
+def assert_reads_as_the_conversation(sent):
+    request = without_passages(sent.request)
+    if not is_sound(sent.history):
+        return
+    places = {message.id: place for place, message in enumerate(sent.history)}
+    order = [places[m.id] for m in request if m.id in places and m.type != "tool" and not is_ours(m)]
+    assert order == sorted(order)
+    closings = {
+        earlier.id
+        for earlier, later in pairwise(sent.history)
+        if (earlier.type, later.type) == ("ai", "human")
+    }
+    turns = [place for place, message in enumerate(sent.history) if message.type == "human"]
+    for turn, following in pairwise(turns):
+        if turn in order and sent.history[following - 1].id in closings:
+            assert following - 1 in order, "a request that was answered looks open"
+
+
+def assert_standing_stays(sent, window):
+    """While the conversation leaves room. It holds for a thread that has only grown, in one window."""
+    if not is_sound(sent.history):
+        return
+    text, history = shown(sent.request), sent.history
+    results = [m.text for m in history if m.type == "tool" and (ANSWER in m.text or m.text.startswith(GUIDE))]
+    plans = re.findall(rf"{PLAN} \d+\.", shown(history))
+    turn = max(place for place, message in enumerate(history) if message.type == "human")
+    offers = [m.text for m in history[turn - 1 : turn] if m.type == "ai" and OFFER in m.text]
+    cards = re.findall(r"guest\d+@inn", shown(history))
+    standing = [*results, *plans[-1:], *offers, *cards]
+    turns = [message for message in history if message.type == "human"]
+    if tokens(turns) + 50 * len(turns) + 400 * len(standing) < 0.6 * free_room(sent, window):
+        assert [each for each in standing if each not in text] == []
+
+
 def assert_kept(sent, window):
     assert_valid(sent.request)
     assert tokens(sent.request, sent.tools) <= window - window // 8
@@ -143,6 +213,8 @@ def assert_kept(sent, window):
     assert_users_words_stay(sent, window)
     assert_seen_before_hidden(sent, window)
     assert_data_stays_data(sent)
+    assert_in_turn(sent)
+    assert_reads_as_the_conversation(sent)
 
 
 def assert_stable_prefix(earlier, later):

@@ -7,7 +7,7 @@ from itertools import count
 
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
-from langchain_context_eng import ContextPipeline, recall_context
+from langchain_context_eng import ContextConfig, ContextPipeline, recall, recall_context
 
 from .support import HANDLE, shown
 
@@ -30,12 +30,15 @@ class Run:
 
     window: int | None
     most_steps: int = 1_000
+    recalls: bool = True
+    budget: int | None = None
     history: list = field(default_factory=lambda: [HumanMessage("Audit the plant.")])
     steps: int = 0
     ids: count = field(default_factory=count)
 
     def __post_init__(self):
-        self.ours = self.window and ContextPipeline(self.window, tools=[recall_context], scanners=[])
+        tools, config = [recall_context] * self.recalls, ContextConfig(optimal_budget=self.budget)
+        self.ours = self.window and ContextPipeline(self.window, tools=tools, scanners=[], config=config)
         self._look()
 
     def _look(self):
@@ -43,11 +46,16 @@ class Run:
         self.text = shown(self.request)
 
     def do(self, tool, result, **args):
+        self.do_at_once([(tool, result, args)])
+
+    def do_at_once(self, calls):
         self.steps += 1
         assert self.steps <= self.most_steps, "the agent is going round in circles"
-        made = {"name": tool, "args": args, "id": f"c{next(self.ids)}"}
-        answer = ToolMessage(result, tool_call_id=made["id"], name=tool)
-        self.history = [*self.history, AIMessage("", tool_calls=[made]), answer]
+        made = [{"name": tool, "args": args, "id": f"c{next(self.ids)}"} for tool, _, args in calls]
+        results = [
+            ToolMessage(call[1], tool_call_id=each["id"]) for call, each in zip(calls, made, strict=True)
+        ]
+        self.history = [*self.history, AIMessage("", tool_calls=made), *results]
         self._look()
 
     def read(self, path, text):
@@ -56,9 +64,10 @@ class Run:
     def recall(self, path, text):
         """By the handle that stands beside the file's name, if there is one."""
         beside = re.search(rf"{re.escape(path)}\W+(?:handle )?({HANDLE.pattern})", self.text)
-        if not beside:
-            return self.read(path, text)
-        return self.do("recall_context", text, handle=beside[1])
+        if beside:
+            self.do("recall_context", recall(self.history, beside[1]), handle=beside[1])
+        if text not in self.text:
+            self.read(path, text)
 
     def need(self, files, fetch=None):
         while missing := [path for path, text in files.items() if text not in self.text]:
@@ -79,13 +88,27 @@ def needs_all(run, window, share, files=16, recalls=False):
     run.need(texts, run.recall if recalls else run.read)
 
 
-def needs_all_again_and_again(run, window, share):
+def reads_in_batches(run, window, share):
+    """Asks at once for up to six of the files that it lacks."""
+    texts = {f"plant/unit_{n}.txt": document(f"unit {n}", int(window * share / 24)) for n in range(24)}
+    unread = set(texts)
+    while missing := [path for path, text in texts.items() if text not in run.text]:
+        run.do_at_once([("open_file", texts[path], {"file_name": path}) for path in missing[:6]])
+        for _ in range(4 * any(path in unread for path in missing[:6])):
+            run.junk(window // 40)
+        unread -= set(missing[:6])
+
+
+def needs_all_again_and_again(run, window, share, one_tool=False):
     """Works for a long time on one set of files."""
     texts = {f"plant/unit_{n}.txt": document(f"unit {n}", int(window * share / 8)) for n in range(8)}
     for _ in range(8):
         run.need(texts)
         for _ in range(6):
-            run.junk(window // 50)
+            if one_tool:
+                run.read(f"logs/{run.steps}.txt", document(f"log {run.steps}", window // 50))
+            else:
+                run.junk(window // 50)
 
 
 def slides(run, window, behind=8):
@@ -110,7 +133,9 @@ def edits_a_file(run, window):
     text = document("controller", min(3_000, window // 8))
     for number in range(12):
         run.need({"src/controller.c": text})
-        run.do("replace_in_file", "Replaced.", file_name="src/controller.c", old=f"check {number}.", new="ok.")
+        run.do(
+            "replace_in_file", "Replaced.", file_name="src/controller.c", old=f"check {number}.", new="ok."
+        )
         for _ in range(4):
             run.junk(min(1_500, window // 20))
 
@@ -123,14 +148,22 @@ def mails_each_once(run, window, people=40):
         run.junk(min(1_500, window // 20))
         sent.append(address := waiting[0])
         assert len(sent) == len(set(sent)), f"a second letter to {address}"
-        body = f"Dear {address.partition('@')[0]}, the inspection of your {random.Random(address).choice(NOUNS)} is due."
-        run.do("dispatch_letter", f"Accepted as letter L-{7_000 + len(sent)}.", body=body, to=address, title="Due")
+        body = (
+            f"Dear {address.partition('@')[0]}, your {random.Random(address).choice(NOUNS)} is due a check."
+        )
+        run.do(
+            "dispatch_letter",
+            f"Accepted as letter L-{7_000 + len(sent)}.",
+            body=body,
+            to=address,
+            title="Due",
+        )
 
 
-def ratio(agent, window, *arguments, **options):
+def ratio(agent, window, *arguments, settings=None, **options):
     """Its steps under compaction, over its steps with the whole history in view."""
     free = Run(None)
     agent(free, window, *arguments, **options)
-    managed = Run(window, most_steps=3 * free.steps)
+    managed = Run(window, most_steps=3 * free.steps, **settings or {})
     agent(managed, window, *arguments, **options)
     return managed.steps / free.steps

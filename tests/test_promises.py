@@ -6,8 +6,14 @@ from hypothesis import strategies as st
 
 from langchain_context_eng import ContextPipeline, recall_context
 
-from .histories import QUICK, histories, request_points
-from .promises import Driver, assert_kept, assert_no_stale_thinking, assert_stable_prefix
+from .histories import QUICK, conversations, histories, request_points
+from .promises import (
+    Driver,
+    assert_kept,
+    assert_no_stale_thinking,
+    assert_stable_prefix,
+    assert_standing_stays,
+)
 from .support import Scripted, assert_valid, each_entry, read_file, tokens, wire
 
 windows = st.sampled_from([2_500, 4_000, 9_000, 60_000])
@@ -30,6 +36,17 @@ def test_every_request_keeps_the_promises(entry, mode, history, window, tools):
             for block in message.content if isinstance(message.content, list) else ():
                 signed_under[block.get("signature", "")] = wire(sent.request)
         earlier = sent
+
+
+@each_entry
+@QUICK
+@given(history=conversations(), window=windows, tools=st.sampled_from([[read_file], []]))
+def test_a_sound_conversation_stays_in_turn_and_keeps_its_standing_context(entry, history, window, tools):
+    driver = Driver(entry, model_limit=window + 2_000, tools=tools)
+    for length in request_points(history)[::-3][::-1]:
+        sent = driver.send(history[:length])
+        assert_kept(sent, window + 2_000)
+        assert_standing_stays(sent, window + 2_000)
 
 
 @each_entry

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import takewhile
+from typing import get_args
 
 from ..history.entry import Entry
 from ..history.folded import is_plain_reply, opening_turn
@@ -15,7 +16,7 @@ from ..messages.actions import action_of
 from . import tuning
 from .limits import Limits
 from .repeats import supersedes
-from .standing import Standing, standing_in
+from .standing import Kind, Standing, standing_in
 
 Group = Sequence[Entry]
 """Entries that stay or go together."""
@@ -101,7 +102,7 @@ def _standing(view: View, newest_first: Sequence[Step]) -> Iterator[Group]:
     proposals = [(proposal,) for proposal in _proposals(view, newest_first)]
     yield from proposals[:1]
     current = _current([each for step in view.steps[::-1] for each in standing_in(step)])
-    for kind in ("plan", "instructions", "tools"):
+    for kind in get_args(Kind):
         for each in current:
             if each.kind == kind and each.result.step < view.settled:
                 yield view.log.steps[each.result.step].head, each.result

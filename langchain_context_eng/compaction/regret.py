@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
@@ -113,8 +114,10 @@ def _within(regrets: Iterable[Regret], now: int, rounds: int) -> list[Regret]:
 
 
 def _are_many(regrets: Iterable[Regret]) -> bool:
-    """The pages of one text count as one."""
-    return len({regret.source for regret in regrets}) >= tuning.STARVING_REGRETS
+    """The pages of one text count as one, and the results of a batch each count."""
+    at_once = Counter((regret.source, regret.round) for regret in regrets)
+    by_source = {source: count for (source, _), count in reversed(at_once.most_common())}
+    return sum(by_source.values()) >= tuning.STARVING_REGRETS
 
 
 def _truce_after(log: Log, regrets: Sequence[Regret]) -> int:

@@ -15,7 +15,8 @@ from ..messages.calls import Call
 from ..messages.content import as_json, attachments_of
 from ..messages.files import paths_of, words_in
 
-Kind = Literal["plan", "instructions", "tools"]
+Kind = Literal["plan", "instructions", "tools", "skill by shape"]
+"""In the order in which they get room. Any page can take a skill's shape, so those come last."""
 
 
 class Standing(NamedTuple):
@@ -81,7 +82,7 @@ def _kind_by_call(call: Call, changes: bool) -> Kind | None:
 @derived
 def _kind_by_shape(result: Entry) -> Kind | None:
     if "---" in result.text[:20] and _SKILL_HEADER.search(result.text, 0, _HEAD):
-        return "instructions"
+        return "skill by shape"
     if any(block.get("type") == "tool_reference" for block in attachments_of(result.message)):
         return "tools"
     # LangChain's tool search, under whatever name, gives the names of the tools as its artifact.

@@ -23,7 +23,7 @@ class Outcome(NamedTuple):
 
 
 _START, _END, _LONGEST_LINE = 300, 400, 160  # characters
-_LONGEST_GUESS = 1_200  # characters: a longer result is a person's only if its tool or its metadata says so
+_LONGEST_GUESS = 800  # characters: a longer result is a person's only if its tool or its metadata says so
 _FAILS_AT_ONCE = re.compile(
     r"\W{0,3}(?:tool_use_error>|(?:error|fatal|exception|failed)\b(?!s|\W{0,4}(?:null|none|false|0)\b|\W:\s*(?:\W\W[,}])))"
     r"""|\{[^{]{0,80}?(?:\W(?:ok|success)\W:\s*false|\Wstatus\W:\s*\W(?:failed|error)\b|\WisError\W:\s*true)""",

@@ -12,7 +12,9 @@ from .quoting import brief
 
 ELLIPSIS = "…"
 
-_SENTENCE = re.compile(r"\S[^\n]*?(?:[.!?](?<!\b\d\.)(?<!\b\d\d\.)[\"')*]*(?=\s)|[。！？]|(?=\n)|\Z)")
+_SENTENCE = re.compile(
+    r"(?:[#*][#* ]{0,8})?(?:\d{1,2}\. +)?\S[^\n]*?(?:[.!?][\"')*]*(?=\s)|[。！？]|(?=\n)|\Z)"
+)
 _LISTING = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)", re.DOTALL | re.MULTILINE)
 # What announces, greets or offers says nothing of a result. Other languages are ranked without this.
 _FILLER = re.compile(
@@ -37,13 +39,9 @@ class Sentence(NamedTuple):
 
 
 def excerpt_of(reply: Entry, tokens: int, counter: TokenCounter) -> str:
-    """The weightiest sentences that fit, in their order. The first is taken whatever its size."""
-    chosen: list[Sentence] = []
-    for sentence in sentences_of(reply):
-        tokens -= counter.text(sentence.text)
-        if chosen and (tokens < 0 or sentence.is_filler):
-            break
-        chosen.append(sentence)
+    """The opening stretch and any closing question, or else the weightiest sentence, whatever its size."""
+    ranked = sentences_of(reply)
+    chosen = _stretch(sorted(ranked), tokens, counter) or ranked[:1]
     parts: list[str] = []
     end = 0
     for sentence in sorted(chosen):
@@ -52,6 +50,22 @@ def excerpt_of(reply: Entry, tokens: int, counter: TokenCounter) -> str:
         parts.append(gap + sentence.text if parts else sentence.text)
         end = sentence.place + len(sentence.text)
     return "".join(parts) or brief(reply.text, _OPENING)
+
+
+def _stretch(in_order: list[Sentence], tokens: int, counter: TokenCounter) -> list[Sentence]:
+    """Sentences in a row, so that an item keeps the heading that it stands under."""
+    body = [each for each in in_order if not (_FILLER.match(each.text) or each.text.startswith(("|", "---")))]
+    question = [last for last in body[1:][-1:] if last.text.rstrip("*").endswith(("?", "？", "؟"))]
+    question = [each for each in question if counter.text(each.text) <= tokens // 2]
+    tokens -= sum(counter.text(each.text) for each in question)
+    chosen = []
+    for sentence in body[: len(body) - len(question)]:
+        if (tokens := tokens - counter.text(sentence.text) - 1) < 0:
+            break
+        chosen.append(sentence)
+    while chosen and (_leads_in(chosen[-1].text) or _LAYOUT.match(chosen[-1].text)):
+        chosen.pop()
+    return [*chosen, *question] if any(not each.is_filler for each in chosen) else []
 
 
 @derived
@@ -70,11 +84,15 @@ def sentences_of(reply: Entry) -> list[Sentence]:
     return sorted(weighed, key=lambda sentence: -sentence.weight)
 
 
+def _leads_in(text: str) -> bool:
+    return text.rstrip("*").endswith((":", "："))
+
+
 def _weighed(match: re.Match[str], number: int, count: int) -> Sentence:
     text = match[0].rstrip()
     size = len(text.encode(errors="replace"))
     # An opening that leads into a list, such as "Committed these changes:", still states the outcome.
-    is_layout = bool(_LAYOUT.match(text)) or (number > 0 and text.rstrip("*").endswith((":", "：")))
+    is_layout = bool(_LAYOUT.match(text)) or (number > 0 and _leads_in(text))
     says_little = size < _STATEMENT or (text.isascii() and " " not in text)
     is_filler = says_little or is_layout or bool(_FILLER.match(text))
     # The opening states the outcome, the close may ask for a decision, and names and numbers are results.
