@@ -13,7 +13,7 @@ from ...messages.content import Block, as_json
 from .errors import LoadError, expect, quoted
 from .source import Item
 
-Turn = dict[str, Any]
+SavedTurn = dict[str, Any]
 
 UNNAMED = "\0unnamed"
 """The id of a call or result in a format that pairs them by order."""
@@ -43,7 +43,7 @@ class _NewStep:
 _Piece = Block | str | _Call | _Result | _NewStep
 
 
-def respell(turn: Turn) -> list[Turn]:
+def respell(turn: SavedTurn) -> list[SavedTurn]:
     if "from" in turn and "value" in turn:
         return _from_sharegpt(turn)
     if turn.get("parts") is not None:
@@ -63,7 +63,7 @@ def respell(turn: Turn) -> list[Turn]:
     return list(_regroup(fields, pieces))
 
 
-def _regroup(fields: Turn, pieces: list[_Piece]) -> Iterator[Turn]:
+def _regroup(fields: SavedTurn, pieces: list[_Piece]) -> Iterator[SavedTurn]:
     steps: list[list[_Piece]] = [[]]
     for piece in pieces:
         follows_result = steps[-1] and isinstance(steps[-1][-1], _Result)
@@ -177,7 +177,7 @@ def _media(mime_type: Any, **source: Any) -> Block:
     }
 
 
-def _from_sharegpt(turn: Turn) -> list[Turn]:
+def _from_sharegpt(turn: SavedTurn) -> list[SavedTurn]:
     speaker, text = str(turn["from"]), turn["value"]
     fields = {"role": _SHAREGPT_ROLES.get(speaker, speaker)}
     if speaker == "observation":

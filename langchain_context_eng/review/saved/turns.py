@@ -18,7 +18,7 @@ from langchain_core.messages import (
 from ...messages.calls import calls_of
 from ...messages.content import CALL_BLOCKS, Block
 from .blocks import CALL_LIKE, as_blocks, read_content, read_result
-from .dialects import Turn, respell
+from .dialects import SavedTurn, respell
 from .errors import LoadError, expect, quoted
 from .source import check_depth
 from .usage import read_usage
@@ -41,7 +41,7 @@ def read_turn(value: Any) -> list[BaseMessage]:
     return [message for turn in respell(_unwrap(value)) for message in _read_plain(turn)]
 
 
-def _read_plain(turn: Turn) -> list[BaseMessage]:
+def _read_plain(turn: SavedTurn) -> list[BaseMessage]:
     said = turn.get("role") or turn.get("type")
     if said is None:
         raise LoadError(f"not a message: no 'role' among the keys {quoted(list(turn))}")
@@ -70,7 +70,7 @@ def _read_plain(turn: Turn) -> list[BaseMessage]:
     return [SystemMessage(content, **_shared_fields(turn, **extra))]
 
 
-def _unwrap(value: Any) -> Turn:
+def _unwrap(value: Any) -> SavedTurn:
     """The turn's own fields, out of whichever envelope holds them."""
     match value:
         case str() if _PRINTED.match(value):
@@ -95,13 +95,13 @@ def _unwrap(value: Any) -> Turn:
     return expect(value, dict, "a message")
 
 
-def _shared_fields(turn: Turn, **extra: Any) -> dict[str, Any]:
+def _shared_fields(turn: SavedTurn, **extra: Any) -> dict[str, Any]:
     fields = {key: turn[key] for key in ("id", "name", "response_metadata") if turn.get(key) is not None}
     kwargs = expect(turn.get("additional_kwargs") or {}, dict, "'additional_kwargs'")
     return {**fields, "additional_kwargs": {**kwargs, **extra}}
 
 
-def _user_turn(turn: Turn, content: str | list[Any]) -> list[BaseMessage]:
+def _user_turn(turn: SavedTurn, content: str | list[Any]) -> list[BaseMessage]:
     """Anthropic puts results in user turns. Their order among the other blocks is kept."""
     fields = _shared_fields(turn)
     if isinstance(content, str) or not any(map(_is_result, content)):
@@ -126,7 +126,7 @@ def _result_block(block: Block) -> ToolMessage:
     return _result({**block, "content": content})
 
 
-def _result(turn: Turn) -> ToolMessage:
+def _result(turn: SavedTurn) -> ToolMessage:
     call_id = turn.get("tool_call_id") or turn.get("tool_use_id") or turn.get("toolCallId")
     if not call_id and (ids := turn.get("tool_call_ids")):  # SWE-agent
         call_id = expect(ids, list, "'tool_call_ids'")[0]
@@ -144,7 +144,7 @@ def _call_id(value: Any) -> str:
     return str(value) if isinstance(value, int) else expect(value or "", str, "a call's id")
 
 
-def _reply(turn: Turn) -> AIMessage:
+def _reply(turn: SavedTurn) -> AIMessage:
     extra = {key: turn[key] for key in ("reasoning_content", "function_call", "refusal") if turn.get(key)}
     fields = _shared_fields(turn, **extra)
     if isinstance(model := turn.get("model"), str):
