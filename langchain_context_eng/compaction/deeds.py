@@ -28,9 +28,13 @@ _VERDICTS = {
 
 class Deed(NamedTuple):
     call: Call
-    arguments: tuple[str, ...]
-    """Each in brief."""
+    reply: Entry
     result: Entry | None
+
+    @property
+    def arguments(self) -> tuple[str, ...]:
+        """Each in brief."""
+        return _arguments_in(self.reply)[self.call.id]
 
     @property
     def ending(self) -> Ending | Literal["unknown"]:
@@ -67,19 +71,18 @@ def deeds_before(log: Log, cut: int) -> Deeds:
     deeds = Deeds(cut, dict(known.changed), dict(known.read), dict(known.checks), list(known.effects))
     for step in log.steps[known.steps : cut]:
         for deed in deeds_in(step):
-            _add(deeds, deed, step.head)
+            _add(deeds, deed)
     # The latest step may yet get a result.
     return _DEEDS.put(log, deeds) if cut <= log.newest else deeds
 
 
 def deeds_in(step: Step) -> list[Deed]:
     results = {result.call.id: result for result in step.entries[1:] if result.call}
-    described = _arguments_in(step.head)
-    return [Deed(call, described[call.id], results.get(call.id)) for call in step.head.calls]
+    return [Deed(call, step.head, results.get(call.id)) for call in step.head.calls]
 
 
-def _add(deeds: Deeds, deed: Deed, reply: Entry) -> None:
-    action = actions_in(reply)[deed.call.id]
+def _add(deeds: Deeds, deed: Deed) -> None:
+    action = actions_in(deed.reply)[deed.call.id]
     ending, paths = deed.ending, paths_of(deed.call)
     if action == "effect" or ending in ("refused", "answered") or (ending == "running" and action == "check"):
         deeds.effects.append(deed)
@@ -90,7 +93,7 @@ def _add(deeds: Deeds, deed: Deed, reply: Entry) -> None:
         for path in paths:
             deeds.read.pop(path, None)
             deeds.changed.pop(path, None)
-            deeds.changed[path] = reply
+            deeds.changed[path] = deed.reply
     elif action == "read" and deed.result and ending == "returned":
         for path in (path for path in paths if path not in deeds.changed):
             deeds.read.pop(path, None)

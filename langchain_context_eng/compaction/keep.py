@@ -9,7 +9,7 @@ from typing import get_args
 
 from ..history.entry import Entry
 from ..history.folded import is_plain_reply, opening_turn
-from ..history.outcomes import actions_in, outcome_of
+from ..history.outcomes import actions_in, is_from_a_person
 from ..history.steps import Step
 from ..history.view import View
 from ..messages.actions import action_of
@@ -90,7 +90,7 @@ class Keep:
 def _asked_for(newest_first: Sequence[Step], keep_tools: frozenset[str]) -> Iterator[Group]:
     results = [(step.head, result) for step in newest_first for result in step.entries[1:]]
     for reply, result in results:
-        if outcome_of(result).kind in ("answered", "refused"):
+        if is_from_a_person(result):
             yield reply, result
     for reply, result in results if keep_tools else ():
         if result.call and result.call.name in keep_tools:

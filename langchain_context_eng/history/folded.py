@@ -6,10 +6,11 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
+from ..derived import Slot
 from ..messages.metadata import KEY, tags_of
 from ..messages.reasoning import reasoning_like
 from ..messages.server_tools import halves_of
@@ -26,7 +27,17 @@ _QUOTED_RECORD = re.compile(
 _NOTHING_RECORDED = "[Earlier steps are left out.]"
 NO_CLOSING_REPLY = "(I was interrupted here, before I had replied.)"
 _CALL_ID_LENGTH = 9  # Mistral takes no other
+_STEPS_CONSULTED = 200
 _REPLIES_CONSULTED = 4
+
+
+class _Record(NamedTuple):
+    fold: Fold
+    entries: list[Entry]
+
+
+_RECORD: Slot[_Record] = Slot()
+"""The last one made, since each trial of a compaction makes a view."""
 
 
 def surviving_steps(log: Log, fold: Fold) -> list[int]:
@@ -91,6 +102,8 @@ def _without_record(content: str | list[Any]) -> str | list[Any]:
 
 def record_as_call(log: Log, fold: Fold) -> list[Entry]:
     """A look-up and its result: data in the role of data, which every provider takes after any turn."""
+    if (made := _RECORD.get(log)) and made.fold == fold:
+        return made.entries
     call = {"name": RECALL_TOOL, "args": {"handle": INDEX_HANDLE}, "id": fold.chain[:_CALL_ID_LENGTH]}
     tags = {KEY: {"kind": "record"}}
     reply = AIMessage("", tool_calls=[call], response_metadata=tags, id=None)
@@ -98,7 +111,8 @@ def record_as_call(log: Log, fold: Fold) -> list[Entry]:
     result = ToolMessage(
         record_text(fold), tool_call_id=call["id"], name=RECALL_TOOL, response_metadata=tags, id=None
     )
-    return [read_entry(reply, log.counter), read_entry(result, log.counter)]
+    entries = [read_entry(reply, log.counter), read_entry(result, log.counter)]
+    return _RECORD.put(log, _Record(fold, entries)).entries
 
 
 def stand_in_reply(log: Log, fold: Fold) -> Entry:
@@ -110,6 +124,6 @@ def stand_in_reply(log: Log, fold: Fold) -> Entry:
 
 def _reasoning(log: Log, fold: Fold, call_id: str = "") -> dict[str, Any]:
     """What the provider demands of a reply, going by the folded ones. Some of those may have come without."""
-    replies = (log.steps[number].head.message for number in reversed(range(fold.steps)))
+    replies = (log.steps[number].head.message for number in reversed(range(fold.steps)[-_STEPS_CONSULTED:]))
     found = (reasoning_like(reply, call_id) for reply in replies if reply.additional_kwargs)
     return max(islice(filter(None, found), _REPLIES_CONSULTED), key=len, default={})

@@ -47,6 +47,8 @@ _RUNS_ON = re.compile(
     rf"|\b(?:queued|launched|submitted|started)\b.{{0,60}}{_WORK}",
     re.IGNORECASE,
 )
+_MAY_RUN_ON = re.compile("running|background|pending|progress|working|queued|launched|submitted|started")
+"""In lower case. It takes a tenth of the time of the pattern above."""
 # How LangChain, Claude Code, Codex and MCP's elicitation word a person's no, and a person's answer.
 _REFUSAL = re.compile(
     r"\W*(?:error: )?(?:(?:the )?user (?:rejected|declined|denied|doesn't want)"
@@ -59,6 +61,7 @@ _ASKS = frozenset({"ask", "clarify", "clarification", "elicit", "elicitation", "
 _PEOPLE = frozenset({"user", "human", "person", "customer", "operator", "owner"})
 _WHAT_PEOPLE_GIVE = frozenset({"question", "feedback", "assistance", "answer", "confirmation", "help"})
 _QUESTIONS = frozenset({"question", "questions"})
+_ANY_OF_THOSE = _ASKS | _PEOPLE | {"confirm", "question"}
 
 
 def outcome_of(result: Entry) -> Outcome:
@@ -78,20 +81,40 @@ def actions_in(reply: Entry) -> dict[str, Action]:
     return {call.id: action_of(call) for call in reply.calls}
 
 
+def is_from_a_person(result: Entry) -> bool:
+    """Nearly all results are seen not to be without the search for other endings."""
+    may_be = (
+        _persons_words(result)
+        or "lc_source" in result.message.additional_kwargs
+        or (result.call and _asks_a_person(result.call, result))
+    )
+    return bool(may_be) and outcome_of(result).kind in ("answered", "refused")
+
+
+@derived
+def _persons_words(result: Entry) -> Outcome | None:
+    if edit := _EDIT.match(result.text):
+        return Outcome("answered", brief(edit[1], 2 * _LONGEST_LINE))
+    refuses = bool(_REFUSAL.match(result.text, 0, _START))
+    return (
+        _from_a_person(result, refuses=refuses) if refuses or _ANSWER.match(result.text, 0, _START) else None
+    )
+
+
 @derived
 def _said_by(result: Entry) -> Outcome:
     """What the text says by itself."""
+    if said := _persons_words(result):
+        return said
     text, start, end = result.text, result.text[:_START], max(0, len(result.text) - _END)
-    if edit := _EDIT.match(text):
-        return Outcome("answered", brief(edit[1], 2 * _LONGEST_LINE))
-    if (refuses := bool(_REFUSAL.match(start))) or _ANSWER.match(start):
-        return _from_a_person(result, refuses=refuses)
     codes = [*_EXIT_CODE.finditer(start), *_EXIT_CODE.finditer(text, end)]
     bad_codes = [code for code in codes if code[1].strip("0")]
     if signs := [*bad_codes, *(_FAILS_IN_THE_END.finditer(text, end) if bad_codes or not codes else ())]:
         return Outcome("failed", _line_at(text, signs[-1].start()))
     if result.failed or _FAILS_AT_ONCE.match(start):
         return Outcome("failed", brief(text, _LONGEST_LINE))
+    if not _MAY_RUN_ON.search((start + text[end:]).lower()):
+        return Outcome("returned")
     if _RUNS_ON.search(start):
         return Outcome("running", brief(text, _START))
     if sign := _RUNS_ON.search(text, max(_START, end)):
@@ -128,7 +151,8 @@ def _line_at(text: str, place: int) -> str:
 
 def _asks_a_person(call: Call, result: Entry) -> bool:
     """Tools such as `ask_question` and `get_user_feedback` may as well ask a database."""
-    words = set(words_in(call.name))
+    if _ANY_OF_THOSE.isdisjoint(words := set(words_in(call.name))):
+        return False
     if words == {"human"} or (words & _PEOPLE and words & _ASKS) or (words & _PEOPLE and "input" in words):
         return True
     puts_a_question = not isinstance(call.args, str) and not _QUESTIONS.isdisjoint(call.args)

@@ -14,6 +14,7 @@ _FOREIGN_LETTER = rf"[[\p{{L}}\p{{So}}\p{{Nl}}]--[\x00-\x7f{_UNSPACED}]]"  # ful
 
 _LONGEST_UNIT = 2_000
 """Characters. Longer than any key, token or address; what runs on further is bulk, such as base64."""
+_LOOK_AHEAD = 16  # characters, which is more than `_BREAK` needs
 _DELIMITER = rf"""[\s"`,;|(){{}}\[\]<>，。、；：！？「」（）{_UNSPACED}]"""
 _JOINER = r"[\p{Zs}\t\p{Pd}()./]{0,3}"
 _BREAK = regex.compile(
@@ -54,26 +55,33 @@ def safe_cut(text: str, position: int, *, forward: bool = False) -> int:
     caller that must make progress needs a fallback.
     """
     position = max(0, min(position, len(text)))
-    before, after = _first_break(text, position, -1), _first_break(text, position, 1)
+    before, after = _breaks_around(text, position)
     if after - before <= _LONGEST_UNIT:
         return after if forward else before
     space = text.find(" ", position, after) if forward else text.rfind(" ", before, position + 1)
     return position if space < 0 else space
 
 
-def _first_break(text: str, place: int, step: int) -> int:
-    """Or a place just out of reach."""
-    end = place + step * (_LONGEST_UNIT + 1)
-    while place not in (0, len(text), end) and not _BREAK.match(text, place):
-        place += step
-    return place
+def _breaks_around(text: str, place: int) -> tuple[int, int]:
+    """The nearest on each side, or a place just out of reach."""
+    if place in (0, len(text)):
+        return place, place
+    first, last = max(0, place - _LONGEST_UNIT - 1), min(len(text), place + _LONGEST_UNIT + 1)
+    before = place
+    while before > first and not _BREAK.match(text, before):
+        before -= 1
+    after = _BREAK.search(text, place, last + _LOOK_AHEAD)
+    return before, min(last, after.start()) if after else last
 
 
 @cache
 def _look_alikes(tag: str) -> regex.Pattern[str]:
     """Matches the bracket that opens what a model could read as one of our tags."""
+    # Spelling out both cases takes a tenth of the time to compile that ignoring case does.
     names = (
-        _PADDING.join(f"(?:{letter}|{_FOREIGN_LETTER})" for letter in name if letter.isalpha())
+        _PADDING.join(
+            f"[{letter}{letter.swapcase()}{_FOREIGN_LETTER}]" for letter in name if letter.isalpha()
+        )
         for name in dict.fromkeys((*_OUR_TAGS, tag))
     )
-    return regex.compile(rf"{_OPENER}(?={_PADDING}(?:{'|'.join(names)})(?![\p{{L}}\d]))", regex.I | regex.V1)
+    return regex.compile(rf"{_OPENER}(?={_PADDING}(?:{'|'.join(names)})(?![\p{{L}}\d]))", regex.V1)
