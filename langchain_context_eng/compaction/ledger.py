@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from operator import itemgetter
+from operator import attrgetter
+from typing import NamedTuple
 
 from ..history.entry import Entry
 from ..history.markers import source_of
@@ -13,11 +14,12 @@ from ..history.pages import RECALL_TOOL
 from ..history.quoting import brief
 from ..history.steps import Step
 from ..history.view import View
-from ..messages.files import main_argument
+from ..messages.actions import action_of, command_of
+from ..messages.files import main_argument, paths_of
 from ..printing import printable
 from . import tuning
 from .deeds import Deed, deeds_before, deeds_in
-from .names import claim_of, name_uses, shown_names, within
+from .names import claim_of, is_telling, name_uses, shown_names, within
 from .sections import ESTIMATE_SLACK, section
 from .side_effects import list_side_effects
 from .task_list import list_tasks
@@ -25,7 +27,13 @@ from .task_list import list_tasks
 _HOW_TO_RECALL = f"{RECALL_TOOL} reads any handle back, and finds text by query."
 _REASONS = ("description=", "explanation=")  # why the model looked, which some tools ask it to say
 _SHORT_ARGUMENT = 24  # characters
-_CHARACTERS_PER_NAME_TOKEN = 2.5  # less what the labels take
+_CHARACTERS_PER_NAME_TOKEN = 3.2  # less what the labels take
+
+
+class _Name(NamedTuple):
+    claim: float
+    text: str
+    source: Entry
 
 
 def write_ledger(view: View, room: int, deeds_room: int, *, recall: bool) -> str:
@@ -56,7 +64,7 @@ def write_ledger(view: View, room: int, deeds_room: int, *, recall: bool) -> str
     looks = int(room * tuning.LOOKS_SHARE)
     room -= add(section("Looked up:", _looks(steps, looks), looks, counter))
     names = _names(steps, room, shown_names(view.entries), name_uses(log), "\n".join(parts))
-    add(section("Names in use, by source:", names, room, counter))
+    add(section("Names that came up, by source:", names, room, counter))
     return "\n\n".join([*parts, *[_HOW_TO_RECALL] * (recall and bool(parts))])
 
 
@@ -96,33 +104,36 @@ def _brief_call(deed: Deed) -> str:
     return " ".join((brief(deed.call.name, 64), *arguments))
 
 
-def _names(
-    steps: Sequence[Step], room: int, shown: set[str], uses: Counter[str], listed: str
-) -> Iterator[str]:
-    """Those used most and most lately, grouped under the last call or result to hold them."""
-    scored: list[tuple[float, str, Entry]] = []
+def _names(steps: Sequence[Step], room: int, shown: set[str], uses: Counter[str], listed: str) -> list[str]:
+    """Those used most and most lately, grouped under the last source to hold them. The newest comes first."""
+    found: list[_Name] = []
     for age, step in enumerate(reversed(steps)):
         weight = (age + tuning.NAME_GRACE) ** -tuning.NAME_DECAY
         for entry in reversed(step.entries) if step.head.calls else ():
-            scored += [
-                (claim_of(name, uses) * weight, name, entry) for name in entry.names if name not in shown
+            new = entry.names.keys() - shown
+            shown |= new
+            found += [
+                _Name(claim_of(name, uses) * weight, name, entry) for name in entry.names if name in new
             ]
-            shown.update(entry.names)
-    scored.sort(key=itemgetter(0), reverse=True)
+    found.sort(key=attrgetter("claim"), reverse=True)
     by_source: dict[Entry, list[str]] = {}
     left = room * _CHARACTERS_PER_NAME_TOKEN
-    for _, name, entry in scored:
-        if name not in listed:
-            if (left := left - len(name) - 1) < 0:
+    for each in found:
+        if each.text not in listed and is_telling(each.text):
+            if (left := left - len(each.text) - 1) < 0:
                 break
-            by_source.setdefault(entry, []).append(name)
-    for entry in sorted(by_source, key=lambda entry: -entry.index):
-        yield f"- {_label(entry)} ({entry.handle}): {' '.join(by_source[entry])}"
+            by_source.setdefault(each.source, []).append(each.text)
+    by_label: dict[str, list[str]] = {}
+    for source in sorted(by_source, key=lambda entry: -entry.index):
+        by_label.setdefault(_label(source), []).extend(by_source[source])
+    return [f"- {label}: {' '.join(names)}" for label, names in by_label.items()]
 
 
 def _label(source: Entry) -> str:
-    """A short argument tells one look-up from another. Long ones are already in the lists above."""
-    if source.call is None:
-        return f"your call to {brief(source.calls[0].name, 64)}"
-    is_short = len(main_argument(source.call)) <= _SHORT_ARGUMENT
-    return source_of(source) if is_short else brief(source.call.name, 64)
+    """A file by its name, and a look-up by its short argument. Other calls go together, by tool."""
+    call = source.call or source.calls[0]
+    if (paths := paths_of(call)) and action_of(call) in ("read", "change"):
+        return printable(paths[0].rpartition("/")[2])
+    if source.call and len(main_argument(call)) <= _SHORT_ARGUMENT and not paths and command_of(call) is None:
+        return f"{source_of(source)} ({source.handle})"
+    return brief(call.name, 64)

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from ..history.cuts import Cut
 from ..history.view import View
 from . import tuning
-from .names import claim_of, name_uses, shown_names, within
+from .names import claim_of, is_telling, name_uses, shown_names, within
 from .worth import Candidate
 
 
@@ -28,7 +28,7 @@ def mask(view: View, chosen: Sequence[Candidate], room: float) -> View:
         vanishing = sorted(
             [name for name in entry.names if name not in shown], key=lambda name: -claim_of(name, uses)
         )
-        mentioned = within(vanishing, share * _mentions_for(candidate))
+        mentioned = within(filter(is_telling, vanishing), share * _mentions_for(candidate))
         shown.update(mentioned)
         cuts[entry.handle] = Cut("mask", detail=" ".join(mentioned))
     return view.with_cuts(smaller_only(view, cuts))

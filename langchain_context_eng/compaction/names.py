@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from itertools import chain
@@ -14,6 +15,7 @@ from . import tuning
 
 _CHARACTERS_PER_TOKEN = 3.5
 _LONGEST_SUFFIX = 5
+_UNTELLING = re.compile(r"[\d.]+(?:m?s|[KMG]i?B)|\d{1,4}-\d{1,4}|100(?:644|755)|\w+\.\.\w+|[ab]/.*")
 
 
 class _Uses(NamedTuple):
@@ -37,6 +39,11 @@ def name_uses(log: Log) -> Counter[str]:
         names = [entry.names for entry in entries + (tuning.WRITTEN_WEIGHT - 1) * written]
         uses = _USES.put(log, _Uses(log.chain, Counter(chain.from_iterable(names))))
     return uses.counts
+
+
+def is_telling(name: str) -> bool:
+    """Not a duration, a range of lines, a file's mode or a side of a diff, which look like names."""
+    return not _UNTELLING.fullmatch(name)
 
 
 def claim_of(name: str, uses: Counter[str]) -> float:

@@ -18,17 +18,19 @@ ASSUMED_CEILING = 200_000
 """Where the window is not known."""
 
 # ---- The chance that the next call needs a message. Fitted.
-CHANCE, NAMES_POWER = 0.005, 0.65
+CHANCE, NAMES_POWER = 0.005, 0.5
 """It grows with the names that no later message holds."""
 AGE_DECAY, USE_DECAY = 0.17, 0.65
 """It falls a little with the message's age, and more with the time since a call last drew on it."""
-FILE_FACTOR, FILE_DECAY = 2.0, 0.2
+FILE_FACTOR, FILE_DECAY = 3, 0.23
 """The text of a file is needed more, the more lately a call has named that file."""
-FRESH_CHANCE, FRESH_DECAY = 1.0, 3
+CHANGE_FACTOR, CHECK_FACTOR = 2.5, 0.5
+"""For a change to a file, and for the output of a test or a build."""
+FRESH_CHANCE, FRESH_DECAY = 0.45, 3
 """Added for a message that has only just been read, which the model acts on without copying from it."""
-LOOK_UP_WEIGHT = 3.0
+LOOK_UP_WEIGHT = 2.5
 """A look-up costs more than its tokens: it takes time, and the model may guess instead."""
-ROUND_TRIP = 6_000
+ROUND_TRIP = 10_000
 """Fitted. The request that a look-up sends again. At its true size, a large view would stay large."""
 LOOK_UP_CALL = 60
 """What the model writes to make one. Measured."""
@@ -56,14 +58,14 @@ REGRETS_KEPT, REGRET_HORIZON = 100, 300
 # ---- When compacting pays.
 REVIEW_TOKENS, REVIEW_SHARE, REVIEW_ROUNDS = 3_000, 0.05, 4
 """Chosen, to bound the time spent: it is weighed after this much new history, or this many rounds."""
-LEAST_GAP, LEAST_FREED, FREED_SHARE = 5, 2_000, 0.2
+LEAST_GAP, LEAST_FREED, FREED_SHARE = 5, 2_000, 0.12
 """Chosen. A compaction sooner or smaller is not worth unsettling the model for, whatever it saves."""
-MASK_HORIZON = 4
-FOLD_HORIZON = 16
+MASK_HORIZON = 10
+FOLD_HORIZON = 9
 """Fitted. The rounds within which each must pay for itself. A mask lasts only until the next fold."""
 SCARCITY = 110_000
 """Fitted. A token kept also brings on the next forced compaction. At this ceiling, that doubles its price."""
-TAIL_ROUNDS = 5
+TAIL_ROUNDS = 4
 """Fitted. The latest rounds, which a fold leaves."""
 MASKED_NEXT = 15
 """Fitted. Results that outlive a compaction by being older than this are likely to outlive the next."""
@@ -94,7 +96,7 @@ MENTION_BASE, MENTION_SHARE, MOST_MENTIONED = 15, 0.1, 300
 """Fitted. A marker's list of names grows with what it replaces."""
 MENTIONS_SHARE = 0.2
 """Fitted. Of the room, for all such lists in a forced compaction."""
-RECORD = 3_000
+RECORD = 4_000
 FORCED_RECORD, RECORD_SHARE = 1_350, 0.85
 """Fitted. The record's size; in a forced compaction, its size and its largest share of the room."""
 PRESET_RECORD_SHARE = 0.25
@@ -108,18 +110,18 @@ READ_SHARE = 0.3
 CHECKS_SHARE = 0.15
 LOOKS_SHARE = 0.1
 """Fitted. Each part's share of the room that the parts before it have left. Names take the rest."""
-NAME_DECAY = 0.7
+NAME_DECAY = 0.6
 CALL_DECAY = 0.55
 """Fitted. How fast a name or a call loses its claim to room as it ages."""
 NAME_GRACE, CALL_GRACE, CALL_FRAME = 6, 3, 30
 """Fitted. Added to their ages, and to a call's length, so that the newest and shortest do not take all."""
 WRITTEN_WEIGHT = 3
 """Fitted. A name that the model wrote counts as this many that it only read."""
-PATH_CLAIM = 1.0
+PATH_CLAIM = 1.4
 """Fitted. A path counts as this many more."""
-RECORD_GROWTH = 0.25
+RECORD_GROWTH = 0.3
 """Fitted. The share of what a fold frees by which the record may grow."""
-STEPS_WEIGHED = 120
+STEPS_WEIGHED = 160
 """Chosen, to bound the time: how far back names and calls are looked for."""
 REPLY_SIZES = (80, 40, 0)
 """Chosen. A closing reply keeps a few sentences, two, or one, as the room allows."""

@@ -88,6 +88,7 @@ def candidates(view: View, keep: Keep, limits: Limits) -> list[Candidate]:
             else:
                 file_age = None if file_round is None else now - file_round
                 chance = _chance(max(1, now - step.round), now - used, own_names, file_age)
+                chance *= _kind_factor(entry, step)
                 worth = weight * chance * (round_trip + prices.cache_write * gain) / gain
             found.append(Candidate(worth, step.number, gain, entry, successor))
     return sorted(found, key=lambda candidate: (candidate.worth, candidate.step))
@@ -160,6 +161,13 @@ def _chance(age: int, unused: int, own_names: int, file_age: int | None) -> floa
     if file_age is not None:
         chance *= tuning.FILE_FACTOR / (1 + file_age) ** tuning.FILE_DECAY
     return float(chance + tuning.FRESH_CHANCE / age**tuning.FRESH_DECAY)
+
+
+def _kind_factor(entry: Entry, step: Step) -> float:
+    """The model goes back to what it wrote itself more than to what it read, and to test output least."""
+    actions = actions_in(step.head)
+    action = actions.get(entry.call.id) if entry.call else "change" if "change" in actions.values() else None
+    return tuning.CHANGE_FACTOR if action == "change" else tuning.CHECK_FACTOR if action == "check" else 1
 
 
 def _successor(entry: Entry, step: Step, later: _Later) -> str:

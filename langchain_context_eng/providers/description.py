@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-import time
 from typing import Any
 
 from .cache_rules import AUTOMATIC, BREAKPOINTS, CLAUDE, CacheRules, rules_of
