@@ -28,20 +28,20 @@ class _Plan(NamedTuple):
 def is_due(view: View, limits: Limits) -> bool:
     """Whether it is time to weigh a compaction, which takes longer than the rest of a call."""
     log, decisions, by_kind = view.log, view.decisions, view.tokens_by_kind
-    if (
-        not log.rounds
-        or log.round < decisions.truce
-        or by_kind["assistant"] + by_kind["tool"] < tuning.LEAST_FREED
-    ):
+    if log.round < max(1, decisions.truce) or by_kind["assistant"] + by_kind["tool"] < tuning.LEAST_FREED:
         return False
     if limits.cache_is_cold:
         return True
-    if abs(log.round - decisions.round) < tuning.LEAST_GAP:
+    if abs(log.round - decisions.round) < (tuning.LEAST_GAP if _rewrite(limits) else tuning.UNCACHED_GAP):
         return False
-    every = max(
-        1, min(tuning.REVIEW_TOKENS, int((limits.ceiling or tuning.ASSUMED_CEILING) * tuning.REVIEW_SHARE))
-    )
+    window = limits.ceiling or tuning.ASSUMED_CEILING
+    every = max(1, min(tuning.REVIEW_TOKENS, int(window * tuning.REVIEW_SHARE)))
     return log.tokens // every != log.rounds[-1].tokens // every or log.round % tuning.REVIEW_ROUNDS == 0
+
+
+def _rewrite(limits: Limits) -> float:
+    """What each token after an edit costs, beyond what it would have."""
+    return 0 if limits.cache_is_cold else max(0, limits.prices.cache_write - limits.prices.cache_read)
 
 
 def economise(view: View, limits: Limits, config: ContextConfig) -> View:
@@ -57,15 +57,15 @@ class _Trade:
     def __init__(self, view: View, limits: Limits, config: ContextConfig) -> None:
         self.view, self.limits, self.keep = view, limits, Keep(view, limits)
         prices, ceiling, cold = limits.prices, limits.ceiling, limits.cache_is_cold
-        self.rewrite = 0 if cold else max(0, prices.cache_write - prices.cache_read)
+        self.rewrite = _rewrite(limits)
         self.unwritten = prices.cache_write if cold else 0
         """What a token that goes saves at once."""
-        self.carry = prices.cache_read * (1 + (tuning.SCARCITY / max(1, ceiling) if ceiling else 0))
+        self.carry = prices.cache_read * (1 + ((tuning.SCARCITY / max(1, ceiling)) ** 2 if ceiling else 0))
         self.carry *= tuning.COLD_PRICE if cold else 1
-        self.record = min(tuning.RECORD, ceiling // 4) if ceiling else tuning.RECORD
-        self.least_freed = (
-            tuning.LEAST_FREED / 2 if cold else max(tuning.LEAST_FREED, tuning.FREED_SHARE * view.tokens)
-        )
+        self.record = min(tuning.RECORD, int(ceiling * tuning.RECORD_OF_WINDOW)) if ceiling else tuning.RECORD
+        self.least_freed = max(tuning.LEAST_FREED, tuning.FREED_SHARE * view.tokens)
+        if not self.rewrite:
+            self.least_freed = tuning.LEAST_FREED_FOR_FREE
         ranked = candidates(view, self.keep, limits)
         self.spent = [candidate for candidate in ranked if candidate.worth < self.carry]
         self.in_use = {candidate.step for candidate in ranked[len(self.spent) :]}

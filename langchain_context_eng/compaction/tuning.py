@@ -60,14 +60,16 @@ REVIEW_TOKENS, REVIEW_SHARE, REVIEW_ROUNDS = 3_000, 0.05, 4
 """Chosen, to bound the time spent: it is weighed after this much new history, or this many rounds."""
 LEAST_GAP, LEAST_FREED, FREED_SHARE = 5, 2_000, 0.12
 """Chosen. A compaction sooner or smaller is not worth unsettling the model for, whatever it saves."""
+UNCACHED_GAP, LEAST_FREED_FOR_FREE = 3, 1_000
+"""Chosen. The same where there is no cache to forfeit, or it has expired."""
 MASK_HORIZON = 10
 FOLD_HORIZON = 9
 """Fitted. The rounds within which each must pay for itself. A mask lasts only until the next fold."""
-SCARCITY = 110_000
+SCARCITY = 60_000
 """Fitted. A token kept also brings on the next forced compaction. At this ceiling, that doubles its price."""
 TAIL_ROUNDS = 4
 """Fitted. The latest rounds, which a fold leaves."""
-MASKED_NEXT = 15
+MASKED_NEXT = 4
 """Fitted. Results that outlive a compaction by being older than this are likely to outlive the next."""
 COLD_PRICE = 1.5
 """Fitted. How much more a token costs to keep when the cache has expired and it must be written again."""
@@ -96,7 +98,7 @@ MENTION_BASE, MENTION_SHARE, MOST_MENTIONED = 15, 0.1, 300
 """Fitted. A marker's list of names grows with what it replaces."""
 MENTIONS_SHARE = 0.2
 """Fitted. Of the room, for all such lists in a forced compaction."""
-RECORD = 4_000
+RECORD, RECORD_OF_WINDOW = 4_000, 0.15
 FORCED_RECORD, RECORD_SHARE = 1_350, 0.85
 """Fitted. The record's size; in a forced compaction, its size and its largest share of the room."""
 PRESET_RECORD_SHARE = 0.25
