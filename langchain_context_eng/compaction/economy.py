@@ -30,7 +30,8 @@ def is_due(view: View, limits: Limits) -> bool:
     log, decisions, by_kind = view.log, view.decisions, view.tokens_by_kind
     if log.round < max(1, decisions.truce) or by_kind["assistant"] + by_kind["tool"] < tuning.LEAST_FREED:
         return False
-    if limits.cache_is_cold:
+    latest = view.entries[-tuning.LARGE_WATCHED :]
+    if limits.cache_is_cold or any(e.tokens > tuning.LARGE_RESULT and e.kind == "tool" for e in latest):
         return True
     if abs(log.round - decisions.round) < (tuning.LEAST_GAP if _rewrite(limits) else tuning.UNCACHED_GAP):
         return False

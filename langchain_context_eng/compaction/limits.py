@@ -31,6 +31,6 @@ class Limits:
     """Whether passages are added only where they are likely to pay, as for an agent."""
     prices: Prices = field(default_factory=Prices)
     hits_anywhere: bool = True
-    """If not, a cache hit can end only at one of `lasting_prefixes`, or at the end of the last request."""
+    """If not, a cache hit can end only at a mark, and `Decisions.lasting` says where to put them."""
     cache_is_cold: bool = False
     """Whether the cache has expired, so that a rewrite forfeits nothing."""

@@ -1,8 +1,8 @@
 """Every number that shapes compaction, with its origin.
 
 *Fitted* numbers came from a search for the lowest bill, within a limit on look-ups, on every second recorded
-run; `docs/benchmarks.md` reports the others. *Chosen* numbers follow from the reason beside them. Sizes are
-in tokens, ages in rounds, and prices in ordinary input tokens.
+run; `docs/benchmarks.md` reports the others. Those *fitted on all* had no runs held out. *Chosen* numbers
+follow from the reason beside them. Sizes are in tokens, ages in rounds, and prices in ordinary input tokens.
 """
 
 # ---- What stays. Chosen.
@@ -62,6 +62,8 @@ LEAST_GAP, LEAST_FREED, FREED_SHARE = 5, 2_000, 0.12
 """Chosen. A compaction sooner or smaller is not worth unsettling the model for, whatever it saves."""
 UNCACHED_GAP, LEAST_FREED_FOR_FREE = 3, 1_000
 """Chosen. The same where there is no cache to forfeit, or it has expired."""
+LARGE_RESULT, LARGE_WATCHED = 15_000, 20
+"""Chosen. While one this large is among that many latest messages, each round weighs hiding it."""
 MASK_HORIZON = 10
 FOLD_HORIZON = 9
 """Fitted. The rounds within which each must pay for itself. A mask lasts only until the next fold."""
@@ -81,26 +83,27 @@ RESTART_TOKENS = 100_000
 REFILL = 0.45
 """Chosen. The share of the free room that stays in use. The rest is what puts the next one off."""
 LEAN_REFILL, TIGHT_REFILL = 0.015, 0.65
-"""Fitted. With a way back, the record and this share stay, up to that share of a tight room."""
+"""Fitted on all. With a way back, the record and this share stay, up to that share of a tight room."""
 IN_USE_SHARE = 0.5
-"""Fitted. Of the room that is freed, for what is plainly in use."""
+"""Chosen. Of the room that is freed, for what is plainly in use."""
 LEAST_ROUNDS = 3
 """Chosen. Where schemas take most of the window, room is left for this many rounds like the last."""
 LEAST_BUDGET_SHARE, LEAST_BUDGET = 0.35, 1_000
 """Chosen. What a budget leaves to work in however full it is, or every round would compact."""
 MARKERS_SHARE = 0.2
-"""Fitted. A fold is due when masked steps would take more of the room than this."""
+"""Fitted on all. A fold is due when masked steps would take more of the room than this."""
 
 # ---- What stands in for what goes.
 MARKER = 50
 """Measured: about what a mask leaves."""
 MENTION_BASE, MENTION_SHARE, MOST_MENTIONED = 15, 0.1, 300
-"""Fitted. A marker's list of names grows with what it replaces."""
+"""Fitted on all. A marker's list of names grows with what it replaces."""
 MENTIONS_SHARE = 0.2
-"""Fitted. Of the room, for all such lists in a forced compaction."""
+"""Fitted on all. Of the room, for all such lists in a forced compaction."""
 RECORD, RECORD_OF_WINDOW = 4_000, 0.15
+"""Fitted. The record's size, and its largest share of the window."""
 FORCED_RECORD, RECORD_SHARE = 1_350, 0.85
-"""Fitted. The record's size; in a forced compaction, its size and its largest share of the room."""
+"""Fitted on all. The same in a forced compaction, where the share is of the room that stays in use."""
 PRESET_RECORD_SHARE = 0.25
 """Chosen. Of the free room, under the toolkit's scanners, which favour whole recent steps."""
 RECORD_FRAME = 70
@@ -111,14 +114,14 @@ NARRATIVE_SHARE = 0.15
 READ_SHARE = 0.3
 CHECKS_SHARE = 0.15
 LOOKS_SHARE = 0.1
-"""Fitted. Each part's share of the room that the parts before it have left. Names take the rest."""
+"""Chosen. Each part's share of the room that the parts before it have left. Names take the rest."""
 NAME_DECAY = 0.6
 CALL_DECAY = 0.55
-"""Fitted. How fast a name or a call loses its claim to room as it ages."""
+"""Fitted on all. How fast a name or a call loses its claim to room as it ages."""
 NAME_GRACE, CALL_GRACE, CALL_FRAME = 6, 3, 30
-"""Fitted. Added to their ages, and to a call's length, so that the newest and shortest do not take all."""
+"""Fitted on all. Added to ages and to a call's length, so that the newest and shortest do not take all."""
 WRITTEN_WEIGHT = 3
-"""Fitted. A name that the model wrote counts as this many that it only read."""
+"""Fitted on all. A name that the model wrote counts as this many that it only read."""
 PATH_CLAIM = 1.4
 """Fitted. A path counts as this many more."""
 RECORD_GROWTH = 0.3
