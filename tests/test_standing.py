@@ -190,7 +190,7 @@ def test_a_list_kept_task_by_task_is_shown_as_it_stands():
         "#2 [in_progress] Flush: Flush loop B.",
         "#4 [pending] Refill: Refill loop B.",
     ]
-    assert re.findall(r"- (#\d.*)", after_work(moves)) == expected
+    assert re.findall(r"- (#\d.*)", after_work(moves, steps=80)) == expected
 
 
 @pytest.mark.filterwarnings("ignore:.* is in beta")
