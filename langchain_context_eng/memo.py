@@ -62,8 +62,9 @@ class Memo(Generic[K, V]):
                 self._items.pop(key, None)
 
     def _take_lane(self, lane: Hashable, key: K) -> None:
-        """The value that had it is charged in full from now on."""
+        """The value that had it is charged in full from now on, but displaces none of the other lanes'."""
         former, self._lanes[lane] = self._lanes.get(lane, key), key
         item = self._items.pop(former, None)
-        if item and former != key and item.size <= self._items.maxsize - self._lane_size:
+        others = sum(self._items.get(each) is not None for each in self._lanes.values())  # now most recent
+        if item and former != key and item.size <= self._items.maxsize - (others + 1) * self._lane_size:
             self._items[former] = item._replace(charge=item.size)

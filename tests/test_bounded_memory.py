@@ -198,6 +198,13 @@ def test_a_conversation_larger_than_any_cache_is_read_once(entry, scanners):
     assert tallies[0] > 100 and tallies[-1] - tallies[0] < 20
 
 
+def test_a_former_conversation_does_not_displace_the_current_one():
+    memo = Memo(8 * MEGABYTE)
+    for key, lane in [("old", 1), ("old too", 2), ("new", 1), ("new too", 2)]:
+        memo.put(key, key, 6_500_000, lane)
+    assert memo.get("new") and memo.get("new too")
+
+
 def test_only_the_newest_outsized_value_of_a_lane_is_kept():
     memo = Memo(8 * MEGABYTE)
     for key, size, lane in [("a", 2, 1), ("b", 50, 1), ("c", 50, 1), ("d", 50, 2), ("e", 50, None)]:
