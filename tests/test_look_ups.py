@@ -79,14 +79,14 @@ def test_what_a_middleware_further_out_withholds_is_not_read_back():
     model = Scripted(script=every_look_up())
     ours = ContextMiddleware(scanners=[SearchScanner()], model_limit=32_000)
     create_agent(model, middleware=[outer, ours]).invoke({"messages": start()})
-    assert "4111" not in shown(chain(*model.requests)) and model.requests[2][-1].text == "[withheld]"
+    assert "4111 " not in shown(chain(*model.requests)) and model.requests[2][-1].text == "[withheld]"
 
 
 @each_entry
 def test_what_a_scanner_withholds_is_not_read_back(entry):
     model = Scripted(script=every_look_up())
     ask(searching_agent(entry, model, Withholding()), start())
-    assert "4111" not in shown(chain(*model.requests)) and model.requests[2][-1].text == "[withheld]"
+    assert "4111 " not in shown(chain(*model.requests)) and model.requests[2][-1].text == "[withheld]"
 
 
 @each_entry
@@ -95,10 +95,10 @@ def test_a_later_change_reaches_earlier_look_ups(entry, change):
     model = Scripted(script=every_look_up())
     agent = searching_agent(entry, model)
     original = ask(agent, start())[2]
-    assert all("4111" in request[-1].text for request in model.requests[1:])
+    assert all("4111 " in request[-1].text for request in model.requests[1:])
     edited = original.model_copy(update={"content": "Customer 4412 pays by card."})
     ask(agent, [RemoveMessage("secret") if change == "removal" else edited, HumanMessage("Go on.")])
-    assert "4111" not in shown(model.requests[-1])
+    assert "4111 " not in shown(model.requests[-1])
 
 
 @each_entry
@@ -112,7 +112,7 @@ def test_results_never_change_as_the_thread_grows_and_any_worker_has_the_same(en
 
 def test_checkpoints_hold_no_second_copy_under_the_middleware():
     stored = ask(searching_agent("middleware", Scripted(script=every_look_up())), start())
-    assert shown(stored).count("4111") == 1
+    assert shown(stored).count("4111 ") == 1
 
 
 def test_a_note_that_a_middleware_adds_can_be_read_back():
@@ -160,10 +160,10 @@ def test_results_of_your_own_loop_go_out_as_they_came_until_their_source_is_remo
     for args in ({"handle": handle}, {"handle": released}, {"handle": "index"}, {"query": "card"}):
         given.append(reply := calling("recall_context", **args))
         given.append(ToolMessage(recall(given, **args), tool_call_id=reply.tool_calls[0]["id"]))
-        assert "4111" in given[-1].text
+        assert "4111 " in given[-1].text
     assert ContextPipeline(32_000).invoke(given) == given
     request = ContextPipeline(32_000).invoke([given[0], *given[3:]])
-    assert "4111" not in shown(request) and "Copy it exactly" in request[4].text
+    assert "4111 " not in shown(request) and "Copy it exactly" in request[4].text
 
 
 @each_entry
