@@ -28,8 +28,7 @@ _ESTIMATE_MARGIN = 0.03
 # A page with its call stays within the quarter of the room that the newest results are sure of.
 _PAGE_SHARE, _PAGE_FRAME, _LEAST_PAGE = 0.2, 60, 50
 # Of the room for messages, and in tokens. Passages are never cached, and an agent can look things up itself.
-_PASSAGES_SHARE = 0.3
-_BASE_PASSAGES, _FURTHER_SHARE = 1_000, 0.14  # fitted: each further token brings back less
+_PASSAGES_SHARE = 0.36  # fitted on labelled chats
 _AGENT_PASSAGES_SHARE, _MOST_AGENT_PASSAGES = 0.15, 600
 
 
@@ -120,7 +119,7 @@ class Budget:
         else:
             most, share = MOST_PASSAGES if self.most_passages is None else self.most_passages, _PASSAGES_SHARE
         if room is not None:
-            most = min(most, int(share * room), _BASE_PASSAGES + int(_FURTHER_SHARE * room))
+            most = min(most, int(share * room))
         return most, sparing
 
     def _reserved(self, window: int) -> int:

@@ -69,7 +69,7 @@ def selected(
             scores = index.scores(terms)
             hits = bearing_on(index, fused(index, scores, similar) if similar else scores)
     counter = view.log.counter
-    share = min(SHARE_OF_BEST * max(1, len(terms) / TERMS_OF_A_QUESTION), MOST_SHARE_OF_BEST)
+    share = min(SHARE_OF_BEST * max(1, len(terms) / TERMS_OF_A_QUESTION) ** 2, MOST_SHARE_OF_BEST)
     chosen = _within(limits.passages - counter.text(HEADING), _hidden(view, hits, share), question)
     return Selected(tuple(chosen)).within(limits.passages, counter, recall=limits.recall)
 

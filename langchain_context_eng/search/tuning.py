@@ -20,6 +20,6 @@ FADING = {"user": 0.5, "assistant": 0.5, "tool": 0.0}
 """A speaker makes the point first: the nth passage is divided by this power of n."""
 MEANING = 0.7
 """What the nearest passage by embeddings gains, as a share of the best score by terms."""
-SHARE_OF_BEST, TERMS_OF_A_QUESTION, MOST_SHARE_OF_BEST = 0.04, 6, 0.3
+SHARE_OF_BEST, TERMS_OF_A_QUESTION, MOST_SHARE_OF_BEST = 0.02, 6, 0.5
 """Selection takes passages that score the first share of the best. A turn with more terms than a short
-question matches more by chance, and brings more context of its own, so the share grows with them."""
+question matches more by chance, and brings more context of its own, so the share grows with their square."""
