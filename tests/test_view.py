@@ -4,11 +4,11 @@ import json
 from itertools import pairwise
 
 import pytest
-from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_core.tools import StructuredTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from langchain_context_eng import ContextConfig, ContextPipeline, recall_context
+from langchain_context_eng import ContextConfig, ContextPipeline, pin, recall_context
 
 from .promises import Driver, alternates
 from .reacting import NOUNS, document
@@ -80,6 +80,17 @@ def test_an_interrupted_request_does_not_run_into_the_next():
     request = last_request([HumanMessage("Flush it."), *work(3), HumanMessage("Stop, vent it."), *work(20)])
     assert [message.type for message in request[:3]] == ["human", "ai", "human"]
     assert "interrupted" in request[1].text
+
+
+@pytest.mark.parametrize("fixed", [pin(HumanMessage("Metric units.")), SystemMessage("Metric units.")])
+def test_the_record_is_not_quoted_in_a_message_that_must_stay_as_written(fixed):
+    history = [
+        HumanMessage("Survey."),
+        *(m for n in range(12) for m in (*work(1), fixed.model_copy(update={"id": f"f{n}"}))),
+    ]
+    request = Driver("pipeline", model_limit=4_000, tools=[]).send(history).request
+    assert "<context_record>" in shown(request)
+    assert {message.text for message in request if "Metric" in message.text} == {"Metric units."}
 
 
 @each_entry

@@ -109,18 +109,26 @@ def with_record(view: View, fold: Fold, *, recall: bool) -> View:
     """Puts the fold's record where it reads as data, and breaks no provider's rule on whose turn it is."""
     log = view.log
     has_calls = any(step.head.calls for step in log.steps[fold.dropped : fold.steps])
-    turn = opening_turn(log, fold.steps - 1)
     if not (fold.ledger or fold.narrative or fold.dropped or has_calls):
         fold = fold._replace(place="nowhere")  # the excerpts show what is left out
     elif recall:
         fold = fold._replace(place="call")
-    elif fold.dropped and not has_calls and fold.dropped < len(log.steps):
-        fold = fold._replace(place="start", host=fold.dropped if fold.dropped in log.spoken else fold.steps)
-    elif fold.steps < len(log.steps) and log.steps[fold.steps].head.role != "system":
-        fold = fold._replace(place="start", host=fold.steps)
     else:
-        fold = fold._replace(place="end", host=turn or 0)
+        gap = fold.dropped if fold.dropped and not has_calls else fold.steps
+        host = _host(log, fold, gap)
+        fold = fold._replace(place="start" if host >= gap else "end", host=host)
     return view.with_decisions(fold=fold)
+
+
+def _host(log: Log, fold: Fold, gap: int) -> int:
+    """The message to quote the record in: the first after the gap, or else the last turn before it."""
+    turns = [number for number in surviving_steps(log, fold) if log.steps[number].head.role == "user"]
+    near = [*(n for n in turns if n >= gap), *range(fold.steps, len(log.steps)), *reversed(turns)]
+    # System and pinned messages stay as they were written, if any other will do.
+    heads = (log.steps[number].head for number in near)
+    return next(
+        (h.step for h in heads if h.kind != "system" and not log.is_pinned(h)), near[0] if near else 0
+    )
 
 
 def _with_neighbours(log: Log, numbers: set[int]) -> set[int]:
