@@ -86,7 +86,7 @@ def test_an_interrupted_request_does_not_run_into_the_next():
 def test_the_record_is_not_quoted_in_a_message_that_must_stay_as_written(fixed):
     history = [
         HumanMessage("Survey."),
-        *(m for n in range(12) for m in (*work(1), fixed.model_copy(update={"id": f"f{n}"}))),
+        *(m for n in range(40) for m in (*work(1), fixed.model_copy(update={"id": f"f{n}"}))),
     ]
     request = Driver("pipeline", model_limit=4_000, tools=[]).send(history).request
     assert "<context_record>" in shown(request)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import accumulate
+from statistics import fmean
 from typing import NamedTuple
 
 from ..history.folded import is_plain_reply
@@ -110,11 +111,14 @@ class _Trade:
         places = [self._places[entry.handle] for entry in (*edited, *(each.entry for each in masks))]
         cost = self._forfeit(min([*places, self._record_place()]), freed)
         residue = folded - total_gain(inside)
+        horizon: float = tuning.FOLD_HORIZON
         if self.limits.summarizing:
             # The summariser is called once enough prose has gone, so each fold bears its share of a call.
             prose = sum(len(step.head.text) for step in going.values()) / _CHARACTERS_PER_TOKEN
-            cost += min(1, prose / tuning.MOST_QUOTED) * (residue + prices.output * tuning.SUMMARY)
-        saving = (residue - growth) * (prices.cache_read * tuning.FOLD_HORIZON + self.unwritten)
+            cost += min(1, prose / tuning.MOST_QUOTED) * (prose + prices.output * tuning.SUMMARY)
+            # That is seldom repaid soon. Steps are taken to stay as long again as they have on average.
+            horizon = max(horizon, fmean(view.log.round - step.round for step in going.values()))
+        saving = (residue - growth) * (prices.cache_read * horizon + self.unwritten)
         return _Plan(saving + self._saving(masks + inside, tuning.MASK_HORIZON) - cost, plan)
 
     def _fold(self, masks: Sequence[Candidate], cut: int, room: int) -> View:

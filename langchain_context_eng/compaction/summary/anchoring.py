@@ -63,7 +63,8 @@ def anchor(
     anchored = with_record(view, fold, recall=limits.recall)
     if ceiling is not None and anchored.tokens > ceiling:
         anchored = with_record(view, fold._replace(narrative=extractive), recall=limits.recall)
-    return anchored, outcome
+    # It may have taken room that was kept free, which is no cause to compact this same history again.
+    return anchored.with_remarks(round=log.round), outcome
 
 
 def with_room_for_summary(view: View, limits: Limits, config: ContextConfig) -> View:
