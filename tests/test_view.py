@@ -41,6 +41,11 @@ def test_each_request_is_followed_by_its_outcome(entry, tools):
     ("reply", "stays", "goes"),
     [
         (
+            f"Now I will sum up. Now all 31 radiators are warm.\n{DETAIL}",
+            "all 31 radiators are warm.",
+            "sum up",
+        ),
+        (
             f"Sure! Now part 7. The fuse was replaced on line 4.\n{DETAIL}",
             "The fuse was replaced on line 4.",
             "Now",

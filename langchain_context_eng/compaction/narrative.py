@@ -35,9 +35,10 @@ def hidden_prose(view: View, start: int) -> list[Entry]:
 
 
 def remarks_in(replies: Sequence[Entry]) -> str:
-    """Every sentence that says more than what comes next."""
-    sentences = (sentence for reply in replies for sentence in sorted(sentences_of(reply)))
-    lines = dict.fromkeys(f"- {sentence.text}" for sentence in sentences if not sentence.is_filler)
+    """Every remark that says more than what comes next."""
+    remarks = (sorted(sentences_of(reply)) for reply in replies)
+    telling = (remark for remark in remarks if not all(sentence.is_filler for sentence in remark))
+    lines = dict.fromkeys(f"- {' '.join(sentence.text for sentence in remark)}" for remark in telling)
     return "\n".join((_NOTED, *lines)) if lines else ""
 
 

@@ -18,10 +18,12 @@ _SENTENCE = re.compile(
 _LISTING = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)", re.DOTALL | re.MULTILINE)
 # What announces, greets or offers says nothing of a result. Other languages are ranked without this.
 _FILLER = re.compile(
-    r"\W*(?:(?:now|next|first|then|let['’]s|let me|i['’]ll (?:now|start|check|look|explore)"
-    r"|i will (?:now|look|check)"
-    r"|here(?:['’]s| is| are)|sure|certainly|of course|hi|hey|hello|thanks|thank you|wow|feel free|if you"
-    r"|is there anything|you['’]re (?:absolutely )?(?:right|correct|welcome)|i apologi[sz]e|i hope)\b)",
+    r"\W*(?:(?:now|next)\W+\S+(?: \S+){0,2}$"
+    r"|(?:now|next|first|then),? (?:i['’]ll|i will|i need|we['’]ll|for|to)\b"
+    r"|(?:(?:now|next|first|then),? )?(?:let['’]s|let me|i['’]ll (?:now|start|check|look|explore)"
+    r"|i will (?:now|look|check)|here(?:['’]s| is| are)|sure|certainly|of course|hi|hey|hello|thanks|thank you"
+    r"|wow|feel free|if you|is there anything|you['’]re (?:absolutely )?(?:right|correct|welcome)"
+    r"|i apologi[sz]e|i hope)\b)",
     re.IGNORECASE,
 )
 _LAYOUT = re.compile(r"#|\||---|\*\*[^*]+[^*.。]\*\*$")
