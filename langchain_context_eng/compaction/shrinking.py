@@ -28,7 +28,7 @@ def fit(view: View, ceiling: int, limits: Limits, config: ContextConfig) -> View
         refill = min(free * tuning.TIGHT_REFILL, tuning.FORCED_RECORD + free * tuning.LEAN_REFILL)
     if limits.overhead > ceiling:
         spare = free - tuning.LEAST_ROUNDS * sum(entry.tokens for entry in view.unseen)
-        refill = min(refill, spare) if spare > 2 * tuning.RECORD_FRAME else refill
+        refill = min(refill, max(spare, free * tuning.LEAST_REFILL))
     view = shrink(view, least + int(refill), ceiling, limits, config)
     if view.tokens > ceiling:
         room = free // 3 if config.strategy == ContextStrategy.PROGRESSIVE else 0

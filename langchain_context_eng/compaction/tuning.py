@@ -86,8 +86,9 @@ LEAN_REFILL, TIGHT_REFILL = 0.015, 0.65
 """Fitted on all. With a way back, the record and this share stay, up to that share of a tight room."""
 IN_USE_SHARE = 0.5
 """Chosen. Of the room that is freed, for what is plainly in use."""
-LEAST_ROUNDS = 3
-"""Chosen. Where schemas take most of the window, room is left for this many rounds like the last."""
+LEAST_ROUNDS, LEAST_REFILL = 3, 0.25
+"""Chosen. Where schemas take most of the window, room is left for this many rounds like the last, as long as
+that share stays in use."""
 LEAST_BUDGET_SHARE, LEAST_BUDGET = 0.35, 1_000
 """Chosen. What a budget leaves to work in however full it is, or every round would compact."""
 MARKERS_SHARE = 0.2
@@ -111,7 +112,7 @@ RECORD_FRAME = 70
 DEEDS_SHARE, MOST_DEEDS = 0.3, 10_000
 """Chosen. Of the window, for side effects and changed files, which may run over the record's size."""
 NARRATIVE_SHARE = 0.15
-READ_SHARE = 0.3
+READ_SHARE = 0.5
 CHECKS_SHARE = 0.15
 LOOKS_SHARE = 0.1
 """Chosen. Each part's share of the room that the parts before it have left. Names take the rest."""
