@@ -40,6 +40,8 @@ def parse_options() -> argparse.Namespace:
     add("--policies", nargs="+", choices=PEERS, default=list(PEERS))
     add("--tools", type=Path, metavar="FILE", help="tool schemas to add to every run")
     add("--every-run", action="store_true", help="also take runs too short or too long for the window")
+    add("--longer-than", type=int, metavar="TOKENS", help="take the runs of this length, whatever the window")
+    add("--held-out", action="store_true", help="take only every second file, from the second on")
     add("--estimate", action="store_true", help="count with the offline estimate, not with tiktoken")
     add("--per-run", action="store_true", help="give each run's figures too")
     add("--json", action="store_true", help="print a JSON line for each policy and window, not tables")
@@ -57,18 +59,20 @@ def load_runs(folder: Path, pattern: str) -> list[Conversation]:
     return [replace(load_conversation(path), name=path.stem) for path in paths]
 
 
-def tests_the_window(run: Conversation, added: list[Row], window: int, meter: Meter) -> bool:
-    """Whether the run nearly fills the window or more, up to 8 times, with half of it left for turns."""
+def is_suited(run: Conversation, added: list[Row], window: int, meter: Meter, least: int | None) -> bool:
+    """By default, whether it fills most of the window, up to 8 times, with half of that left for turns."""
     tools, *messages = meter.request([*run.tools, *added], run.messages)
     prompt = sum(part.tokens for part in messages if part.kind == "system")
     length = sum(part.tokens for part in messages)
-    return 0.75 < length / window <= 8 and 2 * (tools.tokens + prompt) <= window
+    is_long_enough = 0.75 < length / window <= 8 if least is None else length >= least
+    return is_long_enough and 2 * (tools.tokens + prompt) <= window
 
 
 def measure(options: argparse.Namespace) -> Iterator[Row]:
     counter = as_counter(None if options.estimate else TiktokenCounter())
     meter = Meter(counter)
     runs = load_runs(options.runs, options.only)
+    runs = runs[1::2] if options.held_out else runs
     added = load_tools(options.tools) if options.tools else []
     # A policy's name, and its share of the window or None for its usual set-up.
     settings = {name: (name, None) for name in options.policies}
@@ -82,7 +86,7 @@ def measure(options: argparse.Namespace) -> Iterator[Row]:
         chosen = [
             replace(run, tools=[*run.tools, *added])
             for run in runs
-            if options.every_run or tests_the_window(run, added, window, meter)
+            if options.every_run or is_suited(run, added, window, meter, options.longer_than)
         ]
         if not chosen:
             continue

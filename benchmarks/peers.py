@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from langchain_core.language_models import BaseChatModel
 
+from langchain_context_eng import ContextMiddleware
 from langchain_context_eng.review.replay.caching import UsualCaching
 from langchain_context_eng.review.replay.peers import editing, ours, summarization, trim, unmanaged
 
@@ -46,6 +47,11 @@ def deepagents(
     ]
 
 
+def ours_alone(model: BaseChatModel, summarizer: BaseChatModel, window: int) -> Any:
+    """The README's one line, with no summariser."""
+    return ContextMiddleware()
+
+
 PEERS = {
     "unmanaged": Peer(unmanaged, shares=()),
     "trim": Peer(trim),
@@ -53,4 +59,5 @@ PEERS = {
     "summarization": Peer(summarization),
     "deepagents": Peer(deepagents),
     "ours": Peer(ours),
+    "ours_alone": Peer(ours_alone, shares=()),
 }
