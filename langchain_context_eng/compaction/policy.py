@@ -44,8 +44,19 @@ def compact(view: View, limits: Limits, config: ContextConfig) -> Compaction:
 def compact_afresh(view: View, limits: Limits, config: ContextConfig) -> Compaction:
     """From the log alone, whatever was decided before. Thinking that was stripped stays so."""
     blank = View(view.log, relearned(view.log, Decisions(unsigned=view.decisions.unsigned)))
+    if limits.recall and limits.budget is None and config.strategy == ContextStrategy.PROGRESSIVE:
+        blank = _without_distant_work(blank, limits)
     compacted, reason = compact(blank, replace(limits, cache_is_cold=True), config)
     return Compaction(compacted, "" if compacted.shows_the_same_as(view) else reason or "replayed")
+
+
+def _without_distant_work(view: View, limits: Limits) -> View:
+    """It would be folded in any case, and weighing it would take most of a first call."""
+    work = [step.number for step in view.log.steps[: view.settled] if step.head.calls]
+    if len(work) <= tuning.STEPS_AFRESH:
+        return view
+    cut = safe_cut(view, work[-tuning.STEPS_AFRESH])
+    return fold(view, cut, Keep(view, limits), limits, allowance_for(tuning.RECORD, limits))
 
 
 def _ceiling(view: View, limits: Limits) -> int | None:

@@ -129,6 +129,8 @@ RECORD_GROWTH = 0.3
 """Fitted. The share of what a fold frees by which the record may grow."""
 STEPS_WEIGHED = 160
 """Chosen, to bound the time: how far back names and calls are looked for."""
+STEPS_AFRESH = 240
+"""Chosen likewise: the steps with calls that are weighed when a caller with no state decides afresh."""
 REPLY_SIZES = (80, 40, 0)
 """Chosen. A closing reply keeps a few sentences, two, or one, as the room allows."""
 REPLIES_SHARE = 0.15

@@ -32,7 +32,15 @@ class _Grounds(NamedTuple):
     decisions: Decisions
     tokens: int
     recall: bool
-    settings: SelectionScanner
+    settings: SelectionScanner | None
+    """None where only words are ranked."""
+
+    @classmethod
+    def of(
+        cls, view: View, question: Question, limits: Limits, settings: SelectionScanner | None
+    ) -> _Grounds:
+        chain = view.log.steps[question.last_step].chain
+        return cls(chain, question.turn.key, view.decisions, limits.passages, limits.recall, settings)
 
 
 class _Made(NamedTuple):
@@ -54,11 +62,7 @@ def select(call: ModelCall) -> Routine[None]:
     view, limits, started = call.view, call.limits, perf_counter()
     if not (question := _question_in(view, limits)):
         return
-    chain = view.log.steps[question.last_step].chain
-    grounds = _Grounds(
-        chain, question.turn.key, view.decisions, limits.passages, limits.recall, call.engine.selection
-    )
-    earlier = _LATEST.get(view.log)
+    grounds, earlier = _Grounds.of(view, question, limits, call.engine.selection), _LATEST.get(view.log)
     if earlier and earlier.grounds == grounds:
         selection = earlier.selection
     else:
@@ -83,8 +87,10 @@ def tokens_as_sent(view: View, limits: Limits) -> int:
     """Of an earlier request, with its passages. Ranking by words alone gives about the same size."""
     if not (question := _question_in(view, limits)):
         return view.tokens
-    selection = selected(view, question, limits)
-    return _showing(view, question, selection, limits.ceiling, recall=limits.recall).tokens
+    grounds, made = _Grounds.of(view, question, limits, None), _LATEST.get(view.log)
+    if made is None or made.grounds != grounds:
+        made = _LATEST.put(view.log, _Made(grounds, selected(view, question, limits)))
+    return _showing(view, question, made.selection, limits.ceiling, recall=limits.recall).tokens
 
 
 def _question_in(view: View, limits: Limits) -> Question | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -36,12 +36,25 @@ class _Record(NamedTuple):
     entries: list[Entry]
 
 
+class _Surviving(NamedTuple):
+    grounds: Hashable
+    numbers: list[int]
+
+
+# The last of each, since every step and every trial of a compaction makes a view.
 _RECORD: Slot[_Record] = Slot()
-"""The last one made, since each trial of a compaction makes a view."""
+_SURVIVING: Slot[_Surviving] = Slot()
 
 
 def surviving_steps(log: Log, fold: Fold) -> list[int]:
     """The folded steps that stay in the view, in order."""
+    grounds = fold.chain, fold.steps, fold.dropped, fold.kept, log.chain_before(fold.steps + 1)
+    if (known := _SURVIVING.get(log)) is None or known.grounds != grounds:
+        known = _SURVIVING.put(log, _Surviving(grounds, _surviving_steps(log, fold)))
+    return known.numbers
+
+
+def _surviving_steps(log: Log, fold: Fold) -> list[int]:
     steps, spoken = log.steps, log.spoken[: bisect_left(log.spoken, fold.steps)]
     numbers = {n for n in spoken if n >= fold.dropped or steps[n].head.kind == "system"}
     numbers.update(log.by_handle[handle].step for handle in fold.kept)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Literal, NamedTuple
 
-from ..derived import derived
+from ..derived import Slot, derived
 from ..messages.actions import Action, action_of, command_of
 from ..messages.calls import Call
 from ..messages.files import words_in
@@ -22,6 +22,12 @@ class Outcome(NamedTuple):
     """The part of the result that says so."""
 
 
+class _Known(NamedTuple):
+    call: Call | None
+    outcome: Outcome
+
+
+_OUTCOME: Slot[_Known] = Slot()
 _START, _END, _LONGEST_LINE = 300, 400, 160  # characters
 _LONGEST_GUESS = 800  # characters: a longer result is a person's only if its tool or its metadata says so
 _FAILS_AT_ONCE = re.compile(
@@ -65,14 +71,27 @@ _ANY_OF_THOSE = _ASKS | _PEOPLE | {"confirm", "question"}
 
 
 def outcome_of(result: Entry) -> Outcome:
-    call, said = result.call, _said_by(result)
+    known = _OUTCOME.get(result)
+    if known is None or known.call is not result.call:  # equal results of two calls may share a shelf
+        known = _OUTCOME.put(result, _Known(result.call, _outcome(result)))
+    return known.outcome
+
+
+def _outcome(result: Entry) -> Outcome:
+    call, words = result.call, _persons_words(result)
     if str(result.message.additional_kwargs.get("lc_source")).startswith("hitl"):
-        return said if said.kind == "answered" else _from_a_person(result, refuses=result.failed)
+        return words if words and words.kind == "answered" else _from_a_person(result, refuses=result.failed)
     if call is None:
-        return said
+        return words or _said_by(result)
     if not result.failed and _asks_a_person(call, result):
-        return said if said.kind == "refused" else _from_a_person(result, refuses=False)
-    return said if said.kind == "returned" or _is_believed(said, call, result) else Outcome("returned")
+        return words if words and words.kind == "refused" else _from_a_person(result, refuses=False)
+    action = action_of(call)
+    if action == "read" and not (words or result.failed or _FAILS_AT_ONCE.match(result.text)):
+        return Outcome("returned")  # whatever the file goes on to say
+    said = words or _said_by(result)
+    return (
+        said if said.kind == "returned" or _is_believed(said, call, action, result) else Outcome("returned")
+    )
 
 
 @derived
@@ -101,11 +120,8 @@ def _persons_words(result: Entry) -> Outcome | None:
     )
 
 
-@derived
 def _said_by(result: Entry) -> Outcome:
-    """What the text says by itself."""
-    if said := _persons_words(result):
-        return said
+    """What the text says by itself, of a failure or of work still running."""
     text, start, end = result.text, result.text[:_START], max(0, len(result.text) - _END)
     codes = [*_EXIT_CODE.finditer(start), *_EXIT_CODE.finditer(text, end)]
     bad_codes = [code for code in codes if code[1].strip("0")]
@@ -122,9 +138,9 @@ def _said_by(result: Entry) -> Outcome:
     return Outcome("returned")
 
 
-def _is_believed(said: Outcome, call: Call, result: Entry) -> bool:
+def _is_believed(said: Outcome, call: Call, action: Action, result: Entry) -> bool:
     """A file, a page or an echo of what was sent may hold any words, a person's or a failure's among them."""
-    action, is_long = action_of(call), len(result.text) > _START
+    is_long = len(result.text) > _START
     if result.failed or _EDIT.match(result.text):
         return True
     if said.kind in ("answered", "refused"):
@@ -133,7 +149,7 @@ def _is_believed(said: Outcome, call: Call, result: Entry) -> bool:
         return action == "effect" or (action != "read" and not is_long)
     if command_of(call) is not None or _FAILS_AT_ONCE.match(result.text):
         return True
-    if action == "read" or (action == "look" and is_long):
+    if action == "look" and is_long:
         return False
     return not _SUCCEEDS_AT_ONCE.match(result.text) or bool(_EXIT_CODE.search(said.line))
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 from dataclasses import dataclass, replace
-from operator import itemgetter
 from typing import NamedTuple
 
 from langchain_core.messages import HumanMessage
@@ -170,7 +169,11 @@ class StepBuilder:
 
     def _open_call(self, given: str) -> tuple[str, int, Call] | None:
         """Of the open calls with that id, the first in the nearest step."""
-        return max((each for each in self._waiting if each[0] == given), key=itemgetter(1), default=None)
+        found = None
+        for each in self._waiting:
+            if each[0] == given and (found is None or each[1] > found[1]):
+                found = each
+        return found
 
     def _answer(self, entry: Entry) -> bool:
         given = call_id_of(entry.message)
