@@ -137,6 +137,23 @@ def test_a_side_effect_is_recorded_whatever_else_its_name_suggests(tool, args):
 
 
 LOG = document("the log", 300)
+
+
+@pytest.mark.parametrize(
+    ("tool", "args"),
+    [
+        (
+            "sendMail",
+            {"message": {"body": {"content": LOG}, "toRecipients": [{"address": "ana@mill.example"}]}},
+        ),
+        ("terminal", {"command": f"echo '{LOG}' | mail ana@mill.example"}),
+    ],
+    ids=["payload", "command"],
+)
+def test_a_recipient_that_comes_after_a_long_text_is_recorded(tool, args):
+    assert "ana@mill.example" in line_with(f"- {tool} ", after_work(step(tool, "Accepted.", **args)))
+
+
 ENDINGS = {
     "killed": ("terminal", f"{LOG}\nKilled", "FAILED: Killed"),
     "timed out": ("terminal", f"{LOG}\nCommand timed out after 120s", "FAILED: Command timed out"),

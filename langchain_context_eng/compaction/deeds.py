@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Literal, NamedTuple
 
 from ..derived import Slot, derived
 from ..history.entry import Entry
 from ..history.log import Log
 from ..history.outcomes import NO_RESULT, Ending, actions_in, outcome_of
-from ..history.quoting import brief
+from ..history.quoting import brief, safe_cut
 from ..history.steps import Step
 from ..messages.actions import command_of
 from ..messages.calls import Call
@@ -18,6 +20,7 @@ from ..messages.files import paths_of
 
 # In characters.
 _COMMAND, _LINE, _VALUE, _PROSE, _SHORT_RESULT = 200, 320, 120, 48, 80
+_MOST_FIELDS = 100
 _VERDICTS = {
     "failed": "FAILED: ",
     "running": "still running then: ",
@@ -109,14 +112,33 @@ def _arguments(call: Call) -> tuple[str, ...]:
     if isinstance(call.args, str):
         return (brief(call.args, _COMMAND),)
     if (command := command_of(call)) is not None:
-        return (brief(command, _COMMAND),)
-    described = [f"{brief(str(key), _PROSE)}={_value(value)}" for key, value in call.args.items()]
+        return (_both_ends(command),)
+    described = [
+        f"{brief(key, _PROSE)}={_value(value)}" for key, value in islice(_fields(call.args), _MOST_FIELDS)
+    ]
     # Short arguments are what tells one call from another, so long ones give way first.
     room, fitting = _LINE, set()
     for argument in sorted(described, key=len):
         if (room := room - len(argument)) >= 0:
             fitting.add(argument)
     return tuple(argument for argument in described if argument in fitting)
+
+
+def _both_ends(command: str) -> str:
+    """What follows a long commit message or payload, such as a push or an address, counts too."""
+    if len(command) <= _COMMAND:
+        return brief(command, _COMMAND)
+    end = command[safe_cut(command, len(command) - _COMMAND // 4, forward=True) :]
+    return f"{brief(command, _COMMAND * 3 // 4)} {brief(end, _COMMAND)}".rstrip()
+
+
+def _fields(args: Mapping[str, object]) -> Iterator[tuple[str, object]]:
+    """A large payload is taken apart, so that its body does not crowd out its recipient."""
+    for key, value in args.items():
+        if isinstance(value, dict) and len(as_json(value)) > _VALUE:
+            yield from _fields(value)
+        else:
+            yield str(key), value
 
 
 def _value(value: object) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 
 from ..history.decisions import Summary
@@ -12,6 +13,7 @@ from ..history.view import View
 from .sections import section
 
 _NOTED = "What you noted on the way:"
+_ANNOUNCES = re.compile(r"^(?:Now|Next|First|Then)\b|[:：]$")
 _FINDING = 50  # characters: a shorter remark between two calls only says what comes next
 
 
@@ -48,7 +50,7 @@ def _findings(view: View, start: int) -> Iterator[str]:
     for step in reversed(view.log.steps[start : view.folded]):
         if step.head.kind == "assistant" and step.number not in in_view and len(step.head.text) >= _FINDING:
             for sentence in sentences_of(step.head)[:1]:
-                is_finding = not sentence.is_filler and not sentence.text.endswith((":", "："))
+                is_finding = not sentence.is_filler and not _ANNOUNCES.search(sentence.text)
                 if is_finding and len(sentence.text) >= _FINDING and sentence.text not in said:
                     said.add(sentence.text)
                     yield f"- {sentence.text}"

@@ -21,8 +21,9 @@ _FILLER = re.compile(
     r"\W*(?:(?:now|next)\W+\S+(?: \S+){0,2}$"
     r"|(?:now|next|first|then),? (?:i['’]ll|i will|i need|we['’]ll|for|to)\b"
     r"|(?:(?:now|next|first|then),? )?(?:let['’]s|let me|i['’]ll (?:now|start|check|look|explore)"
-    r"|i will (?:now|look|check)|here(?:['’]s| is| are)|sure|certainly|of course|hi|hey|hello|thanks|thank you"
-    r"|wow|feel free|if you|is there anything|you['’]re (?:absolutely )?(?:right|correct|welcome)"
+    r"|i will (?:now|look|check)|here(?:['’]s| is| are)|sure|certainly|of course|hi|hey|hello"
+    r"|thanks|thank you|wow|feel free|if you"
+    r"|is there anything|you['’]re (?:absolutely )?(?:right|correct|welcome)"
     r"|i apologi[sz]e|i hope)\b)",
     re.IGNORECASE,
 )
