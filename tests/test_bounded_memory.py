@@ -26,6 +26,7 @@ from langchain_context_eng import (
 )
 from langchain_context_eng.history.reader import read_log
 from langchain_context_eng.memo import MEGABYTE, Memo
+from langchain_context_eng.search.text_index import Source, TextIndex
 
 from .support import (
     TASK,
@@ -173,6 +174,17 @@ def test_a_log_is_charged_for_about_what_it_holds(shape):
     read_log(SHAPES[shape]())
     held, log = allocated(read)
     assert held / 1.5 < log.size < 3 * held
+
+
+@pytest.mark.parametrize("shape", ["tools", "short turns", "names", "Chinese"])
+def test_a_search_index_is_charged_for_about_what_it_holds(shape):
+    def indexed():
+        return TextIndex([Source(message.text) for message in SHAPES[shape]()])
+
+    for _ in range(2):  # the shared vocabulary has its own bound, and may be cleared once on the way
+        indexed()
+    held, index = allocated(indexed)
+    assert held / 1.5 < index.size < 3 * held
 
 
 def one_vast_result():

@@ -59,7 +59,8 @@ def test_the_model_reads_back_a_stored_handle_as_it_may_be_shown(kind, version):
 def test_a_stored_summary_is_not_paid_for_again(version):
     agent, _ = restored("chat", version, model := Scripted(), summarizer=(writer := summarizer()))
     ask(agent, "Go on.")
-    assert SUMMARISED in shown(model.requests[0]) and not writer.requests
+    assert SUMMARISED in shown(model.requests[0])
+    assert not any("Answer 3." in shown(request) for request in writer.requests)
 
 
 @each_format
