@@ -65,9 +65,10 @@ def _ceiling(view: View, limits: Limits) -> int | None:
     if ceiling is None or view.tokens <= ceiling - limits.passages:
         return ceiling
     decisions = view.decisions
-    if view.tokens <= ceiling and (
-        not (decisions.fold or decisions.cuts) or decisions.round == view.log.round
-    ):
+    # While every turn is still in view, passages give way rather than bring on a compaction each round.
+    gap = 1 if decisions.fold and decisions.fold.dropped else tuning.LEAST_ROUNDS
+    is_too_soon = 0 <= view.log.round - decisions.round < gap
+    if view.tokens <= ceiling and (is_too_soon or not (decisions.fold or decisions.cuts)):
         return ceiling
     keep = Keep(view, limits, bare=True)
     unseen_turns = sum(entry.tokens for entry in view.unseen if entry.kind == "user")
