@@ -17,7 +17,7 @@ EXPECTED = {
         "was shown in requests",
         "Context telemetry",
     ),
-    "deep-dive": ("Recipe of cell-04", "<context_record>", "image/png"),
+    "deep-dive": ("Recipe of cell-04", "handle h", "image/png"),
     "from-trim-messages": ("trim_messages:   Walnut cake", "ContextPipeline: Lemon sorbet"),
 }
 
