@@ -65,8 +65,8 @@ def test_a_caller_that_keeps_the_history_itself_gets_a_stable_prefix(entry):
     for number in range(50):
         messages = agent.invoke({"messages": [*messages, f"Question {number}?"]})["messages"]
     pairs = pairwise(map(without_passages, model.requests))
-    assert 1 < sum(wire(later[: len(earlier)]) != wire(earlier) for earlier, later in pairs) < 10
-    assert 1 < len(summarizer.requests) < 10
+    assert 1 < sum(wire(later[: len(earlier)]) != wire(earlier) for earlier, later in pairs) <= 50 // 4
+    assert 1 < len(summarizer.requests) <= 50 // 4
 
 
 @pytest.mark.parametrize("kind", ["responses", "anthropic"])

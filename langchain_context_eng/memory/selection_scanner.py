@@ -20,7 +20,7 @@ class SelectionScanner(Scanner):
 
     Args:
         budget: The most tokens that passages may take; 0 turns selection off. They never take more than
-            about a third of the room for messages. None is the engine's default, which is sparing with agents.
+            about a third of the room for messages. None, the engine's default, is sparing with agents.
         embeddings: Ranks by meaning as well as by words. Each hidden passage is embedded once per process,
             and the user's turn once per turn.
         min_similarity: The cosine below which `embeddings` count a passage as unrelated.
