@@ -14,6 +14,7 @@ from langchain_context_eng import (
     ContextPipeline,
     Scanner,
     SearchScanner,
+    ToolOutputOffloadScanner,
     recall,
     recall_context,
 )
@@ -177,6 +178,16 @@ def test_one_call_finds_one_line_in_a_large_log(entry, within):
     ask(build_agent(entry, model, model_limit=8_000)[0], [HumanMessage(TASK), *exchange("logs", LOG)])
     found = model.requests[-1][-1]
     assert "ERROR disk quota exceeded on vol_2345" in found.text and tokens([found]) < 1_000
+
+
+def test_an_offloaded_result_is_searched_where_it_was_saved(tmp_path):
+    state = ToolOutputOffloadScanner(scratch_dir=tmp_path).invoke(
+        [HumanMessage(TASK), *exchange("logs", LOG)]
+    )
+    bench = Bench([recall_context], state)
+    found = bench.use("recall_context", handle=HANDLE.search(state[-1].text)[0], query="vol_2345")
+    assert "vol_2345" not in shown(state) and "quota exceeded on vol_2345" in found.text
+    assert ContextPipeline(32_000).invoke(bench.messages)[-1].text == found.text
 
 
 def test_a_search_says_where_to_read_on_and_can_start_from_an_offset():

@@ -15,8 +15,9 @@ from langchain_context_eng import (
     recall_context,
 )
 
-from .memory_support import calling, exchange, in_turn
+from .memory_support import calling, exchange, in_turn, text_in
 from .promises import Driver
+from .providers import Provider, Reply
 from .support import (
     HANDLE,
     PASSAGES,
@@ -97,6 +98,20 @@ def test_passages_stand_through_a_tool_loop_and_go_at_the_next_turn(entry):
     assert PASSAGES not in shown(model.requests[-1])
     assert not any(finding["code"] == "CE204" for each in events.violations for finding in each.findings)
     assert [event.check_name for event in events.events].count("Selection") == 1
+
+
+@each_entry
+def test_claude_accepts_signed_thinking_around_passages_that_come_and_go(entry):
+    step = Reply(calls=[("write_file", {"path": "trip.md", "text": "Bellevue"})])
+    with Provider(
+        "anthropic", window=8_000, script=[step, step, "Bellevue.", step, "Bye."], thinking=True
+    ) as claude:
+        agent, _ = build_agent(entry, claude.model(max_tokens=1_100), model_limit=8_000)
+        for turn in ([*chat(240), HumanMessage(QUESTION)], "Thanks!"):
+            ask(agent, turn)
+    assert not claude.rejections
+    assert [PASSAGES in text_in(body) for body in claude.requests] == [True] * 3 + [False] * 2
+    assert text_in(claude.requests[2]).count('"signature"') == 2
 
 
 @each_entry
