@@ -19,6 +19,8 @@ COMMANDS = (
     "explain {file} the --model-limit 128k",
     "compact {file} --model-limit 128k",
     "replay {file} --model-limit 128k --policy context-eng",
+    # Only its planning: the question about the cost is answered with no, so nothing is sent.
+    "trial {file} --model openai:gpt-4.1-mini --model-option api_key=none --journal {file}.jsonl",
 )
 
 
@@ -27,7 +29,9 @@ def seconds(*command):
     times = []
     for _ in range(2):
         started = time.perf_counter()
-        subprocess.run(command, check=True, capture_output=True)
+        ran = subprocess.run(command, input="n\n", text=True, capture_output=True)
+        if ran.returncode and "Nothing was sent." not in ran.stderr:
+            sys.exit(ran.stderr)
         times.append(time.perf_counter() - started)
     return min(times)
 
@@ -41,7 +45,12 @@ def main():
             times = [
                 seconds(INSTALLED, *(word.format(file=file) for word in command.split())) for file in files
             ]
-            rows.append([command.format(file="FILE"), *(figure(each / peer) for each in times)])
+            rows.append(
+                [
+                    command.format(file="FILE").partition(" --model-option")[0],
+                    *(figure(each / peer) for each in times),
+                ]
+            )
     print_table(["Messages", *(f"{size:,}" for size in SIZES)], rows)
 
 

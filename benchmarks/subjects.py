@@ -12,6 +12,7 @@ from functools import partial
 
 from langchain.agents.middleware import ModelRequest, ModelResponse, ToolCallRequest
 from langchain.tools import ToolRuntime
+from langchain_anthropic import ChatAnthropic
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage, trim_messages
 from langchain_core.runnables import RunnableLambda
 
@@ -47,9 +48,9 @@ def trim(window):
     return partial(trim_messages, max_tokens=window * 3 // 4, token_counter="approximate")
 
 
-def wrapping(middleware, awaited=False):
+def wrapping(middleware, awaited=False, model=None):
     """A middleware's part of a model call, without the graph around it."""
-    model, state, response = Scripted(), {}, ModelResponse([DONE])
+    model, state, response = model or Scripted(), {}, ModelResponse([DONE])
 
     async def answer(request):
         return response
@@ -75,6 +76,12 @@ def node(runnable):
 
 def pipeline(window, **options):
     return ce.ContextPipeline(window, **{"tools": TOOLS, **options})
+
+
+def reworded(window):
+    """As a RAG prompt does: the next history lacks the turn that was sent."""
+    managed = pipeline(window)
+    return lambda messages: managed.invoke([*messages, HumanMessage("Documents: none. What now?")])
 
 
 def awaiting(function):
@@ -158,6 +165,9 @@ def offloader():
 ENTRY_POINTS = {
     "Middleware": lambda window: wrapping(ce.ContextMiddleware(model_limit=window)),
     "Middleware, async": lambda window: wrapping(ce.ContextMiddleware(model_limit=window), awaited=True),
+    "Middleware, Claude": lambda window: wrapping(
+        ce.ContextMiddleware(model_limit=window), model=ChatAnthropic(model="claude-sonnet-4-5", api_key="-")
+    ),
     "Middleware, summarising": lambda window: wrapping(
         ce.ContextMiddleware(model_limit=window, summarizer=summarise)
     ),
@@ -168,6 +178,7 @@ ENTRY_POINTS = {
     "Pipeline": lambda window: pipeline(window).invoke,
     "Pipeline, async": lambda window: awaiting(pipeline(window).ainvoke),
     "Pipeline, no recall": lambda window: pipeline(window, tools=[]).invoke,
+    "Pipeline, last turn reworded": reworded,
     "Guardrail": lambda window: guardrail(window).invoke,
     "Guardrail, streamed": lambda window: streaming(guardrail(window)),
     "ContextLayers": layers,
@@ -204,6 +215,8 @@ MEMORY = {
         for kind in (ce.SearchScanner, ce.LifetimeScanner, ce.SelectionScanner, ce.HandleScanner)
     },
     "recall_context, the index": unchanged(using(ce.recall_context, handle="index")),
+    "recall_context, a query": unchanged(using(ce.recall_context, query="which item was in module_2.py")),
+    "recall, a query": unchanged(partial(ce.recall, query="which item was in module_2.py")),
     "search_context": lambda window: using(ce.SearchScanner().tools[0], query="module_2.py"),
     "write_note": unchanged(using(ce.write_note, title="Plan", text="Test first.")),
     "record_evidence": unchanged(
@@ -214,4 +227,5 @@ MEMORY = {
     "SynthesisMiddleware.prepare": lambda window: ce.SynthesisMiddleware(model_limit=window).prepare,
     "extract_raw_trace": unchanged(ce.extract_raw_trace),
 }
-SUBJECTS = {**ENTRY_POINTS, **STATIC_CHECKS, **SEMANTIC_CHECKS, **COMPACTORS, **MEMORY}
+REVIEW = {"explain_context": lambda window: partial(ce.explain_context, text="Job", model_limit=window)}
+SUBJECTS = {**ENTRY_POINTS, **STATIC_CHECKS, **SEMANTIC_CHECKS, **COMPACTORS, **MEMORY, **REVIEW}

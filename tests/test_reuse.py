@@ -1,13 +1,15 @@
 """What one call saves for the next never hides a change."""
 
+from langchain_core.messages import AIMessage, HumanMessage
 from langchain_openai import ChatOpenAI
 from pydantic import TypeAdapter
 
-from langchain_context_eng import ContextMiddleware
+from langchain_context_eng import ContextMiddleware, ContextPipeline, recall_context
+from langchain_context_eng.engine import catching_up
 from langchain_context_eng.engine.record import Figures
 from langchain_context_eng.engine.windows import Windows
 
-from .support import TASK, Scripted, ask, build_agent, job, thread
+from .support import TASK, Scripted, ask, build_agent, history, job, thread, wire
 
 
 def test_a_model_that_is_edited_in_place_is_described_anew():
@@ -43,3 +45,19 @@ def test_figures_that_another_process_wrote_outrank_our_own():
     agent.update_state(thread(), {"context_progress": {ContextMiddleware.__name__: theirs}})
     ask(agent, "Again.")
     assert stored_figures(agent)["telemetry"]["requests"] == 41
+
+
+def test_a_chain_that_rewords_the_last_turn_replays_only_the_new_round(monkeypatch):
+    def pipeline():
+        return ContextPipeline(8_000, tools=[recall_context])
+
+    rounds, compact = [], catching_up.compact
+    monkeypatch.setattr(catching_up, "compact", lambda *given: rounds.append(1) or compact(*given))
+    messages, warm = [*history(40), AIMessage("Done.")], pipeline()
+    for turn in range(12):
+        given = [*messages, HumanMessage(f"Documents: none.\n\nQuestion {turn}?")]
+        rounds.clear()
+        sent = warm.invoke(given)
+        assert len(rounds) == 1 or not turn
+        assert wire(sent) == wire(pipeline().invoke(given))
+        messages += [HumanMessage(f"Question {turn}?"), AIMessage(f"Answer {turn}. " * 150)]

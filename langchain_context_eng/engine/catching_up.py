@@ -6,11 +6,13 @@ would. To bound that work, such a caller decides afresh at fixed points, and a r
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 
 from ..compaction import tuning
 from ..compaction.policy import compact, compact_afresh
 from ..effects import Routine, computed
+from ..history.decisions import Decisions
 from ..history.log import Log
 from ..history.view import View
 from ..messages.replies import usage_of
@@ -68,4 +70,13 @@ def _replay(call: ModelCall, start: int, restart: int | None) -> View:
         tokens = tokens_as_sent(view, limits) if usage_of(answered.reply.message) else view.tokens
         # Who sent that request, when, and in what bytes, is not known.
         record.last = SentRequest(past.chain, history_tokens=past.tokens, tokens=tokens + budget.overhead)
+    _keep_replayed(call, decisions)
     return View(call.log, decisions, call.view)
+
+
+def _keep_replayed(call: ModelCall, decisions: Decisions) -> None:
+    """Where a template rewords the last turn, the next history goes on from here, not from this request."""
+    record, budget = call.record.copy(), call.budget
+    record.decisions = decisions
+    record.last = replace(record.last, window=budget.window, fixed=budget.fixed(call.log), usage_counted=True)
+    call.engine.records.put(call.thread, call.log.rounds[-1].chain, record, record.size)

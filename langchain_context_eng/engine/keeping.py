@@ -15,7 +15,6 @@ from .reading import LANE, conversation_of
 from .showing import note_rewrite
 
 _QUICK_EVICTION = 2 * MEGABYTE  # making room for more frees so many other threads' objects that it shows
-_BYTES_PER_RECORD = 1_500
 
 
 def keep(call: ModelCall) -> Routine[dict[str, Any]]:
@@ -42,7 +41,6 @@ def _remember(call: ModelCall) -> None:
         engine.last_requests.pop(conversation_of(call, call.previous.view.log.chain))
     sent = Request(call.view, call.budget.tools, call.budget.window)
     engine.last_requests.put(conversation_of(call, log.chain), sent, log.size, LANE)
-    # Records share their decisions, but any of them may be the last to hold those.
-    engine.records.put(call.thread, log.chain, record, _BYTES_PER_RECORD + record.decisions.size)
+    engine.records.put(call.thread, log.chain, record, record.size)
     if log.steps and log.steps[-1].head.role == "user":
         engine.turns_sent.put(call.thread, log.steps[-1].chain, True)

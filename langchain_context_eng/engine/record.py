@@ -25,6 +25,8 @@ from .cache_record import CacheRecord
 from .learned import Learned, Reports
 from .telemetry import ContextTelemetry
 
+_BYTES_PER_RECORD = 1_500
+
 
 @dataclass(frozen=True)
 class SentRequest:
@@ -81,6 +83,11 @@ class ThreadRecord(Figures):
     """A graph stores it under two keys, so that a checkpoint repeats the decisions only when they change."""
 
     decisions: Decisions = NO_DECISIONS
+
+    @property
+    def size(self) -> int:
+        """In bytes. Records share their decisions, but any of them may be the last to hold those."""
+        return _BYTES_PER_RECORD + self.decisions.size
 
     @property
     def figures_data(self) -> dict[str, Any]:

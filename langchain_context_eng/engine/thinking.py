@@ -71,6 +71,7 @@ def _differs_from_previous(call: ModelCall) -> bool:
 def _was_sent_otherwise(call: ModelCall) -> bool:
     """Whether the turn before the latest reply went out in other words, as when a template adds to it."""
     latest, engine = call.log.rounds[-1], call.engine
-    if not latest.steps or engine.records.at(call.thread, latest.chain):
+    record = engine.records.at(call.thread, latest.chain)
+    if not latest.steps or (record and record.last.fingerprint):
         return False
     return bool(engine.turns_sent.at(call.thread, call.log.steps[latest.steps - 1].chain))

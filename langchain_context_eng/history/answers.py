@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from ..derived import derived
 from ..tokens.fitting import start_of
 from .corpus import MAX_CHARS, Corpus
 from .entry import Entry
@@ -86,7 +87,12 @@ def answer_from(look_up: LookUp, entry: Entry, text: str) -> Page:
 
 def _index_line(entry: Entry) -> str:
     label = " ".join(filter(None, (entry.handle, entry.kind, source_of(entry))))
-    return f"{label}: {brief(entry.text, _INDEX_PREVIEW) or ', '.join(call.name for call in entry.calls)}"
+    return f"{label}: {_opening(entry)}"
+
+
+@derived
+def _opening(entry: Entry) -> str:
+    return brief(entry.text, _INDEX_PREVIEW) or ", ".join(call.name for call in entry.calls)
 
 
 def _page(text: str, handle: str, look_up: LookUp) -> str:

@@ -24,6 +24,7 @@ class Outcome(NamedTuple):
 
 class _Known(NamedTuple):
     call: Call | None
+    failed: bool
     outcome: Outcome
 
 
@@ -71,9 +72,12 @@ _ANY_OF_THOSE = _ASKS | _PEOPLE | {"confirm", "question"}
 
 
 def outcome_of(result: Entry) -> Outcome:
-    known = _OUTCOME.get(result)
-    if known is None or known.call is not result.call:  # equal results of two calls may share a shelf
-        known = _OUTCOME.put(result, _Known(result.call, _outcome(result)))
+    known = _OUTCOME.get(result)  # equal texts share a shelf
+    if known is None or (known.call, known.failed) != (
+        result.call,
+        result.failed,
+    ):
+        known = _OUTCOME.put(result, _Known(result.call, result.failed, _outcome(result)))
     return known.outcome
 
 

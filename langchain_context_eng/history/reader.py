@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice, takewhile
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from langchain_core.messages import AIMessage, BaseMessage
@@ -29,6 +31,8 @@ class _Reading:
     fields: list[dict[str, Any]]
     """Copies of the messages' fields, which show whether a message has since been edited in place."""
     system_size: int = 0
+    stem: Log | None = None
+    """The log up to the latest edit. A prompt that rewords the last turn makes one on every call."""
 
 
 class Owner(NamedTuple):
@@ -132,14 +136,16 @@ def _fields(message: BaseMessage) -> dict[str, Any]:
 def _extend(
     earlier: _Reading, messages: list[BaseMessage], start: int, same: int, in_place: bool
 ) -> _Reading:
-    log, counter, fields = earlier.log, earlier.log.counter, earlier.fields
+    log, counter, fields, stem = earlier.log, earlier.log.counter, earlier.fields, earlier.stem
     system, system_size, changed = log.system, earlier.system_size, range(same, len(messages))
     if start == len(system) and same == len(log.messages):
         log = log.extended(read_entries(messages, changed, counter, {}), in_place=in_place)
     else:
         known = {entry.key: entry for entry in log.entries}
-        kept = takewhile(lambda entry: entry.index < same, log.entries if start == len(system) else ())
-        log = Log(counter).extended([*kept, *read_entries(messages, changed, counter, known)])
+        kept = bisect_left(log.entries, same, key=attrgetter("index")) if start == len(system) else 0
+        stem = stem if stem and len(stem.entries) <= kept else Log(counter)
+        stem = stem.extended(log.entries[len(stem.entries) : kept])
+        log = stem.extended(read_entries(messages, changed, counter, known))
     if start != len(system) or not all(map(_has_fields, messages[:start], fields)):
         system = list(read_entries(messages, range(start), counter, {entry.key: entry for entry in system}))
         fields[:start] = map(_fields, messages[:start])
@@ -150,4 +156,4 @@ def _extend(
     first = log.entries[0] if log.entries else None
     held_twice = first is not None and first.untouched and first.message is not messages[first.index]
     log.size = (system_size + log.entries_size) * (1 + held_twice)
-    return _Reading(log, fields, system_size)
+    return _Reading(log, fields, system_size, stem)
