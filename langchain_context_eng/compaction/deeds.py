@@ -152,9 +152,14 @@ def _ending(deed: Deed) -> str:
     if (result := deed.result) is None or deed.ending == "unknown":
         return "no result was recorded"
     kind, line = outcome_of(result)
+    said = line or _gist(result)
+    is_whole = said == result.text.strip() and isinstance(result.message.content, str)
+    return _VERDICTS.get(kind, "") + (said if is_whole else f"{said} ({result.handle})")
+
+
+@derived
+def _gist(result: Entry) -> str:
     # Output that opens with a banner, as a test run's does, gives its verdict at the end.
     has_banner = result.text.lstrip().startswith(("====", "----", "****")) and "\n" in result.text
     gist = result.text.rstrip().rpartition("\n")[2].strip("=-* ") if has_banner else ""
-    said = line or brief(gist or result.text, _SHORT_RESULT)
-    is_whole = said == result.text.strip() and isinstance(result.message.content, str)
-    return _VERDICTS.get(kind, "") + (said if is_whole else f"{said} ({result.handle})")
+    return brief(gist or result.text, _SHORT_RESULT)

@@ -110,11 +110,9 @@ def _names(steps: Sequence[Step], room: int, shown: set[str], uses: Counter[str]
     for age, step in enumerate(reversed(steps)):
         weight = (age + tuning.NAME_GRACE) ** -tuning.NAME_DECAY
         for entry in reversed(step.entries) if step.head.calls else ():
-            new = entry.names.keys() - shown
-            shown |= new
-            found += [
-                _Name(claim_of(name, uses) * weight, name, entry) for name in entry.names if name in new
-            ]
+            new = [name for name in entry.names if name not in shown]
+            shown.update(new)
+            found += [_Name(claim_of(name, uses) * weight, name, entry) for name in new]
     found.sort(key=attrgetter("claim"), reverse=True)
     by_source: dict[Entry, list[str]] = {}
     left = room * _CHARACTERS_PER_NAME_TOKEN

@@ -42,6 +42,8 @@ _FAILS_IN_THE_END = re.compile(
     r"|\bSIG(?:KILL|TERM|SEGV|ABRT)\b|^(?:FAIL|fatal:|panic:|[Ee]rror:|ERROR\b|[\w.]{1,60}(?:Error|Exception)\b)",
     re.MULTILINE,
 )
+_MAY_FAIL = re.compile("timed out|kill|fault|memory|fail|sig[tsa]|fatal|panic|error|exception")
+"""In lower case. It takes a tenth of the time of the pattern above."""
 _SUCCEEDS_AT_ONCE = re.compile(
     r"\W{0,3}(?:\w+ ){0,2}(?:success\w*|ok|sent|created|posted|saved|updated)\b|\s*[{\[]\s*[{\"']",
     re.IGNORECASE,
@@ -55,7 +57,7 @@ _RUNS_ON = re.compile(
     re.IGNORECASE,
 )
 _MAY_RUN_ON = re.compile("running|background|pending|progress|working|queued|launched|submitted|started")
-"""In lower case. It takes a tenth of the time of the pattern above."""
+"""Likewise."""
 # How LangChain, Claude Code, Codex and MCP's elicitation word a person's no, and a person's answer.
 _REFUSAL = re.compile(
     r"\W*(?:error: )?(?:(?:the )?user (?:rejected|declined|denied|doesn't want)"
@@ -129,7 +131,8 @@ def _said_by(result: Entry) -> Outcome:
     text, start, end = result.text, result.text[:_START], max(0, len(result.text) - _END)
     codes = [*_EXIT_CODE.finditer(start), *_EXIT_CODE.finditer(text, end)]
     bad_codes = [code for code in codes if code[1].strip("0")]
-    if signs := [*bad_codes, *(_FAILS_IN_THE_END.finditer(text, end) if bad_codes or not codes else ())]:
+    may_fail = (bad_codes or not codes) and _MAY_FAIL.search(text[end:].lower())
+    if signs := [*bad_codes, *(_FAILS_IN_THE_END.finditer(text, end) if may_fail else ())]:
         return Outcome("failed", _line_at(text, signs[-1].start()))
     if result.failed or _FAILS_AT_ONCE.match(start):
         return Outcome("failed", brief(text, _LONGEST_LINE))
