@@ -49,7 +49,7 @@ def recent_regrets(view: View, rounds: int) -> list[Regret]:
 def is_starved(view: View) -> bool:
     """Whether the agent keeps fetching what it has had, and has done so again since the last compaction."""
     recent = recent_regrets(view, tuning.STARVING_ROUNDS)
-    return _are_many(recent) and recent[-1].round == view.log.round != view.decisions.round
+    return bool(recent) and recent[-1].round == view.log.round != view.decisions.round and _are_many(recent)
 
 
 def restore(view: View, limits: Limits) -> View:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
+from operator import attrgetter
 from time import perf_counter
 from typing import NamedTuple
 
@@ -98,7 +99,7 @@ def _question_in(view: View, limits: Limits) -> Question | None:
     if not limits.passages or not (view.decisions.fold or view.decisions.cuts):
         return None
     question = Question.of(view.log)
-    is_shown = question and any(entry.handle == question.turn.handle for entry in reversed(view.entries))
+    is_shown = question and question.turn.handle in map(attrgetter("handle"), reversed(view.entries))
     return question if is_shown else None
 
 

@@ -23,6 +23,8 @@ _CAPACITY = 96 * MEGABYTE
 # What an event loop can read without a pause that anyone notices.
 _QUICK_MESSAGES, _QUICK_CHARACTERS = 60, 200_000
 _MARKS_TRIED = 8
+_EMPTY: dict[type, object] = {dict: {}, list: []}
+"""Most of a message's containers are, and copies are only ever compared."""
 
 
 @dataclass(slots=True)
@@ -123,7 +125,7 @@ def _copied(value: Any) -> Any:
     copy = value.copy()
     for key, item in value.items() if type(value) is dict else enumerate(value):
         if type(item) is dict or type(item) is list:
-            copy[key] = _copied(item) if item else item.copy()
+            copy[key] = _copied(item) if item else _EMPTY[type(item)]
     return copy
 
 
