@@ -115,7 +115,9 @@ def play(kind, seed, number):
         "pinned": lambda: (
             [calls(a), pin(result(a, 10))] if seed % 2 else [pin(HumanMessage(f"Rule {number}."))]
         ),
-        "ask": lambda: step("ask_human", f"{ANSWER} {number}, and no other.", question="Which depot?"),
+        "ask": lambda: step(
+            "ask_human", f"{ANSWER} {number}, and {prose(80, seed)}.", question="Which depot?"
+        ),
         "refusal": lambda: step(
             "wipe", f"User rejected the call with reason: {ANSWER} {number}.", "error", depot=seed
         ),

@@ -202,7 +202,9 @@ def assert_standing_stays(sent, window):
     cards = re.findall(r"guest\d+@inn", shown(history))
     standing = [*results, *plans[-1:], *offers, *cards]
     turns = [message for message in history if message.type == "human"]
-    if tokens(turns) + 50 * len(turns) + 400 * len(standing) < 0.6 * free_room(sent, window):
+    if tokens(turns) + 50 * len(turns) + 60 * len(cards) + 300 * (
+        len(standing) - len(cards)
+    ) < 0.6 * free_room(sent, window):
         assert [each for each in standing if each not in text] == []
 
 

@@ -40,7 +40,11 @@ def test_every_request_keeps_the_promises(entry, mode, history, window, tools):
 
 @each_entry
 @QUICK
-@given(history=conversations(), window=windows, tools=st.sampled_from([[read_file], []]))
+@given(
+    history=conversations(),
+    window=st.sampled_from([3_000, 6_000, 9_000]),
+    tools=st.sampled_from([[read_file], []]),
+)
 def test_a_sound_conversation_stays_in_turn_and_keeps_its_standing_context(entry, history, window, tools):
     driver = Driver(entry, model_limit=window + 2_000, tools=tools)
     for length in request_points(history)[::-3][::-1]:
