@@ -68,19 +68,19 @@ def synthesis_request(
         f"{next((e.text for e in reversed(log.entries) if e.kind == 'user'), '')[-2_000:]} {draft[:2_000]}"
     )
     order = _by_worth(log, shown, query, evidence)
-    target = left
+    target, front = left, len(asked.log.system)
+    turns = [HumanMessage(message.content) for message in asked.messages[front:]]
     while True:
         parts = _rehydrated(log, order, target)
         missing = [_LEFT_OUT.format(len(shown) - len(parts))] * (len(parts) < len(shown))
         record = "\n".join((_HEADING, *(parts[e] for e in shown if e in parts), *missing, *ending, closing))
+        merged = merge_message_runs([*turns, HumanMessage(record)], chunk_separator="\n\n")
+        request = [*asked.messages[:front], *merged]
         # Counts do not add up exactly, so the whole is counted once more.
-        excess = asked.tokens + counter.message(HumanMessage(record)) - room
+        excess = sum(map(counter.message, request)) - room
         if excess <= 0 or not parts:
-            front = len(asked.log.system)
-            turns = [HumanMessage(message.content) for message in asked.messages[front:]]
-            merged = merge_message_runs([*turns, HumanMessage(record)], chunk_separator="\n\n")
-            return [*asked.messages[:front], *merged]
-        target -= max(excess, left // 50)
+            return request
+        target -= max(excess // 4, left // 50)  # a long text is counted by sampling, so the excess is rough
 
 
 def _asked(log: Log, thread: str | None, room: int) -> View:
