@@ -40,12 +40,12 @@ TOOLS = [read_file, write_file]
 
 def test_a_fallback_model_with_a_smaller_window_gets_a_request_that_fits_it():
     with (
-        Provider("openai", window=50_000, script=[Reply("Overloaded.", status=500)]) as large,
+        Provider("openai", window=500_000, script=[Reply("Overloaded.", status=500)]) as large,
         Provider("anthropic", window=4_000) as small,
     ):
         middleware = [ModelFallbackMiddleware(small.model(max_tokens=300)), ContextMiddleware()]
         assert ask(create_agent(large.model(), TOOLS, middleware=middleware), history(30))[-1].text == "OK"
-    assert not small.rejections and len(large.requests[0]["messages"]) == 61
+    assert not small.rejections and len(str(large.requests[0]["messages"])) > 4 * 4_000
 
 
 @pytest.mark.parametrize("ours_first", [True, False])

@@ -9,7 +9,7 @@ from langchain_context_eng.engine import catching_up
 from langchain_context_eng.engine.record import Figures
 from langchain_context_eng.engine.windows import Windows
 
-from .support import TASK, Scripted, ask, build_agent, history, job, thread, wire
+from .support import TASK, Scripted, ask, build_agent, history, job, numbered, shown, talk, thread, wire
 
 
 def test_a_model_that_is_edited_in_place_is_described_anew():
@@ -61,3 +61,14 @@ def test_a_chain_that_rewords_the_last_turn_replays_only_the_new_round(monkeypat
         assert len(rounds) == 1 or not turn
         assert wire(sent) == wire(pipeline().invoke(given))
         messages += [HumanMessage(f"Question {turn}?"), AIMessage(f"Answer {turn}. " * 150)]
+
+
+def test_a_chain_that_rewords_the_last_turn_keeps_its_summary():
+    summarizer, messages = numbered(), talk(60)[:-1]
+    pipeline = ContextPipeline(4_000, summarizer=summarizer)
+    for turn in range(8):
+        assert "Edition" in shown(
+            pipeline.invoke([*messages, HumanMessage(f"Documents: none.\n\nAnd {turn}?")])
+        )
+        messages += [HumanMessage(f"And {turn}?"), AIMessage("Yes.")]
+    assert len(summarizer.requests) < 4

@@ -69,6 +69,8 @@ class ModelCall:
     """The conversation's last request, if this process sent it."""
     first_missed: int | None = None
     """Without a stored record, the first round whose decisions this process has yet to work out."""
+    replayed: ThreadRecord | None = None
+    """As it stood at the latest round, if that had to be worked out."""
     summarised: Fold | None = None
     """The last fold that the summariser was offered."""
 

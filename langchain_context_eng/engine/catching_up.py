@@ -70,13 +70,13 @@ def _replay(call: ModelCall, start: int, restart: int | None) -> View:
         tokens = tokens_as_sent(view, limits) if usage_of(answered.reply.message) else view.tokens
         # Who sent that request, when, and in what bytes, is not known.
         record.last = SentRequest(past.chain, history_tokens=past.tokens, tokens=tokens + budget.overhead)
-    _keep_replayed(call, decisions)
+    _note_replayed(call, decisions)
     return View(call.log, decisions, call.view)
 
 
-def _keep_replayed(call: ModelCall, decisions: Decisions) -> None:
+def _note_replayed(call: ModelCall, decisions: Decisions) -> None:
     """Where a template rewords the last turn, the next history goes on from here, not from this request."""
     record, budget = call.record.copy(), call.budget
     record.decisions = decisions
     record.last = replace(record.last, window=budget.window, fixed=budget.fixed(call.log), usage_counted=True)
-    call.engine.records.put(call.thread, call.log.rounds[-1].chain, record, record.size)
+    call.replayed = record

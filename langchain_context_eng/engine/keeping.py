@@ -42,5 +42,7 @@ def _remember(call: ModelCall) -> None:
     sent = Request(call.view, call.budget.tools, call.budget.window)
     engine.last_requests.put(conversation_of(call, log.chain), sent, log.size, LANE)
     engine.records.put(call.thread, log.chain, record, record.size)
+    if call.replayed:
+        engine.records.put(call.thread, log.rounds[-1].chain, call.replayed, call.replayed.size)
     if log.steps and log.steps[-1].head.role == "user":
         engine.turns_sent.put(call.thread, log.steps[-1].chain, True)

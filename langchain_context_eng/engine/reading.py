@@ -41,7 +41,9 @@ def open_view(call: ModelCall, log: Log) -> None:
     if (decisions.cuts or decisions.fold or decisions.notes) and _is_outdated(call):
         decisions = decisions.relaxed(log)
     call.view = call.opened = View(log, decisions, earlier)
-    call.summarised, call.telemetry_before = decisions.fold, copy(call.record.telemetry)
+    # A fold that was only replayed has yet to be offered to the summariser.
+    call.summarised = decisions.fold if call.record.last.fingerprint else None
+    call.telemetry_before = copy(call.record.telemetry)
 
 
 def conversation_of(call: ModelCall, chain: str | None) -> Hashable:
