@@ -45,7 +45,7 @@ def test_a_worker_killed_while_compacting_is_replaced_as_if_nothing_had_happened
         agent, _ = build_agent(entry, Scripted(), checkpointer=saver, model_limit=6_000)
         stored = agent.get_state(thread(troubled)).values["messages"]
     results = [message.text for message in history(110) if message.type == "tool"]
-    handles = [line.split()[0] for line in read_back(stored, "index").splitlines() if " tool " in line[:20]]
+    handles = [line.split()[0] for line in read_back(stored, "index").splitlines() if " tool " in line[:30]]
     assert [recall(stored, handle) for handle in handles] == results
 
     # Yet another worker extends the last request, and its model reads the very first result back.
