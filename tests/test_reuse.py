@@ -1,13 +1,15 @@
 """What one call saves for the next never hides a change."""
 
-from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 from langchain_openai import ChatOpenAI
 from pydantic import TypeAdapter
 
-from langchain_context_eng import ContextMiddleware, ContextPipeline, recall_context
+from langchain_context_eng import ContextMiddleware, ContextPipeline, create_pre_model_hook, recall_context
+from langchain_context_eng.effects import run
 from langchain_context_eng.engine import catching_up
 from langchain_context_eng.engine.record import Figures
 from langchain_context_eng.engine.windows import Windows
+from langchain_context_eng.scanning.resuming import hash_of_history
 
 from .support import TASK, Scripted, ask, build_agent, history, job, numbered, shown, talk, thread, wire
 
@@ -72,3 +74,11 @@ def test_a_chain_that_rewords_the_last_turn_keeps_its_summary():
         )
         messages += [HumanMessage(f"And {turn}?"), AIMessage("Yes.")]
     assert len(summarizer.requests) < 4
+
+
+def test_the_hooks_receipt_names_the_history_as_a_resumed_run_will():
+    hook = create_pre_model_hook(8_000, system_prompt="Be brief.")
+    for messages in (history(30), [SystemMessage("Be kind."), *history(3)]):
+        assert hook({"messages": messages})["context_receipt"]["history"] == run(
+            hash_of_history(messages, None)
+        )

@@ -31,11 +31,11 @@ from ..providers.clients import client_of
 from ..providers.description import Provider, describe
 from ..providers.marks import marks_outside
 from ..providers.window import reply_limit_within, tools_bound_to, window_within
-from ..scanning.node import Update, ViewNode
-from ..scanning.resuming import refitters
+from ..scanning.node import Revised, ViewNode
+from ..scanning.resuming import hash_of_log, refitters
 from ..scanning.runnable import RoutineRunnable
 from ..scanning.scanner import Scanner
-from ..tokens.counter import CounterLike
+from ..tokens.counter import DEFAULT_COUNTER, CounterLike
 from ..tokens.tools import read_tools
 from ..validators.validator import Validator
 
@@ -97,12 +97,14 @@ class _Standalone(EntryPoint):
 
     def _prepare(
         self, messages: list[BaseMessage], state: Mapping[str, Any] | None, config: RunnableConfig
-    ) -> Routine[tuple[list[BaseMessage], Update]]:
+    ) -> Routine[Revised]:
         call = ModelCall.of(
             self.engine, [*self._system, *messages], config, self._tools, self._provider, state
         )
         yield from prepare(call)
-        return self._request(call), (yield from keep(call))
+        # Another counter may page a look-up otherwise.
+        given = hash_of_log(call.given, len(self._system)) if call.given.counter is DEFAULT_COUNTER else None
+        return Revised(self._request(call), (yield from keep(call)), given)
 
     def _request(self, call: ModelCall) -> list[BaseMessage]:
         view = outgoing(call)
@@ -123,7 +125,7 @@ class ContextPipeline(_Standalone, RoutineRunnable[list[BaseMessage]]):
     """For LCEL: `prompt | ContextPipeline(model_limit=128_000) | model`."""
 
     def routine(self, input: Any, config: RunnableConfig) -> Routine[list[BaseMessage]]:
-        return (yield from self._prepare(as_messages(input), None, config))[0]
+        return (yield from self._prepare(as_messages(input), None, config)).view
 
 
 class PreModelHook(_Standalone, GraphEntryPoint, ViewNode):
@@ -131,7 +133,7 @@ class PreModelHook(_Standalone, GraphEntryPoint, ViewNode):
 
     def revise(
         self, messages: list[BaseMessage], state: Mapping[str, Any], config: RunnableConfig
-    ) -> Routine[tuple[list[BaseMessage], Update]]:
+    ) -> Routine[Revised]:
         return self._prepare(messages, state, config)
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
@@ -22,6 +22,14 @@ from .state import NodeState
 Update = dict[str, Any]
 
 
+class Revised(NamedTuple):
+    view: list[BaseMessage]
+    update: Update
+    """Anything else to store."""
+    given: str | None = None
+    """The `hash_of_history` of what the node was given, if it has read that anyway."""
+
+
 class ViewNode(RoutineRunnable[Update]):
     InputType = OutputType = NodeState
 
@@ -32,8 +40,8 @@ class ViewNode(RoutineRunnable[Update]):
 
     def revise(
         self, messages: list[BaseMessage], state: Mapping[str, Any], config: RunnableConfig
-    ) -> Routine[tuple[list[BaseMessage], Update]]:
-        """From this round's view so far to the new view, and anything else to store."""
+    ) -> Routine[Revised]:
+        """From this round's view so far to the new view."""
         raise NotImplementedError
 
     def __call__(self, state: NodeState) -> Update:
@@ -56,7 +64,9 @@ class ViewNode(RoutineRunnable[Update]):
             log = yield from state_log(history, thread_of(config))
             source = traced(as_messages(input["llm_input_messages"]), log.entries)
             stamp["nodes"] = [*earlier["nodes"], me]
-        view, update = yield from self.revise(source, input, config)
+        view, update, given = yield from self.revise(source, input, config)
+        if given is None or source is not history:
+            given = yield from hash_of_history(history, thread_of(config))
         by_id = {message.id: message for message in history}
         view = _with_known_ids(view, by_id)
         layout = layout_of(view, history, by_id)
@@ -64,7 +74,7 @@ class ViewNode(RoutineRunnable[Update]):
         if stamp["layout"] != earlier.get("layout"):
             update["context_layout"] = layout
         update["context_receipt"] = Receipt(
-            history=(yield from hash_of_history(history, thread_of(config))),
+            history=given,
             messages=len(history),
             nodes=stamp["nodes"],
             settings=self.settings if len(stamp["nodes"]) == 1 else None,
@@ -81,8 +91,8 @@ class RunnableNode(ViewNode):
 
     def revise(
         self, messages: list[BaseMessage], state: Mapping[str, Any], config: RunnableConfig
-    ) -> Routine[tuple[list[BaseMessage], Update]]:
-        return (yield from self._runnable.routine(messages, config)), {}
+    ) -> Routine[Revised]:
+        return Revised((yield from self._runnable.routine(messages, config)), {})
 
 
 def _fingerprint(history: Sequence[BaseMessage]) -> list[Any]:

@@ -13,6 +13,7 @@ from langchain_core.runnables import RunnableConfig, ensure_config
 
 from ..effects import Routine, run
 from ..errors import ContextOutdated
+from ..history.log import Log
 from ..history.reader import state_log
 from ..threads import thread_of
 from .layout import Layout, laid_out, was_answered
@@ -41,8 +42,12 @@ refitters: WeakValueDictionary[int, Refitter] = WeakValueDictionary()
 
 
 def hash_of_history(history: Sequence[BaseMessage], thread: str | None) -> Routine[str]:
-    log = yield from state_log(history, thread)
-    return "".join((log.chain, *(entry.key for entry in log.system)))
+    return hash_of_log((yield from state_log(history, thread)))
+
+
+def hash_of_log(log: Log, added: int = 0) -> str:
+    """Without the first system messages, where the node has `added` some."""
+    return "".join((log.chain, *(entry.key for entry in log.system[added:])))
 
 
 def resumed_view(history: list[BaseMessage], layout: Layout, receipt: Receipt | None) -> list[Any] | None:
