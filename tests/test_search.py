@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from langchain_core.documents import Document
-from langchain_core.messages import HumanMessage
+from langchain_core.messages import HumanMessage, ToolMessage
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.store.memory import InMemoryStore
 
@@ -25,6 +25,7 @@ from .support import (
     Scripted,
     ask,
     build_agent,
+    call,
     each_entry,
     history,
     job_step,
@@ -147,3 +148,17 @@ def test_the_tools_are_short_and_pass_the_linter():
 def test_bad_options_are_named(make, name):
     with pytest.raises((TypeError, ValueError), match=name):
         make()
+
+
+def test_a_passage_with_the_rare_words_outranks_the_calls_around_it():
+    messages = [HumanMessage("Why did the boiler stop?")]
+    for number, unit in enumerate(
+        f"{site}-{part}" for site in ("east", "west") for part in ("pump", "valve", "fan")
+    ):
+        lines = [f"{hour:02}:00 {prose(12, unit + str(hour))}" for hour in range(60)]
+        lines[40] += " gasket swapped" * (unit == "west-valve")
+        messages += [
+            call("read_log", f"c{number}", unit=unit),
+            ToolMessage("\n".join(lines), tool_call_id=f"c{number}"),
+        ]
+    assert "gasket swapped" in recall(messages, query="west-valve gasket swapped").split("</tool_output>")[0]

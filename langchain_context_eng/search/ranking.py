@@ -12,7 +12,7 @@ from itertools import islice
 from .passages import Hit, Passage
 from .terms import terms_asked
 from .text_index import Scores, TextIndex
-from .tuning import LENDERS, LENT_AROUND, LENT_WITHIN, MEANING, SHARPNESS
+from .tuning import LENDERS, LENT_AROUND, LENT_TO_TOOLS, LENT_WITHIN, MEANING, SHARPNESS
 
 _MOST_HITS = 200
 _WORD_CHARACTER = "[A-Za-z0-9_]"
@@ -43,12 +43,22 @@ def searched(index: TextIndex, query: str, *, conversation: bool) -> list[Hit]:
     exact = _to_the_letter(index, query, scores) if query else []
     is_name = " " not in query
     if conversation and not is_name:  # a question, whose answer may be next to it
-        scores = _spread(index, {row: score**SHARPNESS for row, score in scores.items()}, scores)
+        scores = _with_answers(index, scores)
     others = {row: scores[row] for row in scores.keys() - exact}
     # A name outshines its lookalikes. A question that is found to the letter must not outshine its answer.
     best = max((scores if is_name else others).values(), default=1)
     literal = (Hit(index.passages[row], best, exact=True) for row in exact)
     return [*literal, *islice(_hits(index, others), _MOST_HITS)]
+
+
+def _with_answers(index: TextIndex, scores: Scores) -> Scores:
+    """Speech takes all that neighbours lend. Calls and results are neighbours by chance, and take little."""
+    own = {row: score**SHARPNESS for row, score in scores.items()}
+    spread = _spread(index, own, scores)
+    for row, score in spread.items():
+        if index.sources[index.passages[row].source].voice == "tool":
+            spread[row] = own.get(row, 0) + LENT_TO_TOOLS * (score - own.get(row, 0))
+    return spread
 
 
 def _spread(index: TextIndex, lending: Scores, scores: Scores) -> Scores:

@@ -14,6 +14,8 @@ LENT_AROUND = ((-4, 0.1), (-3, 0.1), (-2, 0.3), (-1, 0.4), (1, 0.4), (2, 0.3), (
 """To the openings of the messages so far off. An answer seldom repeats its question, and topics last."""
 LENT_WITHIN = 0.5
 """To the passages on either side in the same message, and to its opening."""
+LENT_TO_TOOLS = 0.2
+"""The share of that which calls and results take in a search. Chosen: enough to list a match's result."""
 DILUTION = {"user": 0.5, "assistant": 1.2, "tool": 0.3}
 """A message of n passages has n chances to match, so each is divided by this power of n."""
 FADING = {"user": 0.5, "assistant": 0.5, "tool": 0.0}
