@@ -213,7 +213,7 @@ def test_compact_without_recall_hides_only_what_it_must():
 def test_real_files_compact_into_requests_that_lint_accepts():
     for path in (SHARED / "transcripts" / "saved").iterdir():
         request = context_eng("compact", path, "--model-limit", "32k", "--tiktoken", "gpt-4o").out
-        # A late system message stays where the model that wrote the replies takes one.
+        # A system message just before the first reply stays, since no model is known by then.
         ran = context_eng("lint", "--select", "CE0", "--ignore", "CE007", stdin=request)
         assert ran.status == 0, (path.name, ran)
 

@@ -7,7 +7,12 @@ from langchain_anthropic import ChatAnthropic
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_openai import ChatOpenAI
 
-from langchain_context_eng import ContextEventCollector, ContextPipeline, recall_context
+from langchain_context_eng import (
+    ContextEventCollector,
+    ContextPipeline,
+    ProviderRejectionDetector,
+    recall_context,
+)
 
 from .media import png
 from .promises import Driver
@@ -175,6 +180,24 @@ def test_with_no_model_named_the_last_reply_tells_whether_it_may(author, role):
         *AFTER_A_TURN[2:],
     ]
     assert ContextPipeline(9_000).invoke(given)[-1].type == role
+
+
+@pytest.mark.parametrize(
+    ("author", "given", "codes"),
+    [
+        ("claude-opus-5-5", AFTER_A_TURN, []),
+        ("gpt-5", AFTER_A_TURN, []),
+        ("claude-opus-5-5", AFTER_A_REPLY, ["CE007"]),
+        ("claude-opus-4-5", AFTER_A_TURN, ["CE007"]),
+        ("", AFTER_A_TURN, ["CE007"]),
+        ("claude-opus-5-5", AFTER_A_TURN[2:], ["CE007"]),
+    ],
+)
+def test_a_late_system_message_is_a_finding_unless_the_author_of_the_replies_takes_it(author, given, codes):
+    reply = AIMessage("Hello.", response_metadata={"model_name": author})
+    result = ProviderRejectionDetector().scan_messages([reply if m.type == "ai" else m for m in given])
+    assert [finding.code for finding in result["findings"]] == codes
+    assert result["passed"] == (not codes)
 
 
 def test_a_change_of_tools_stays_a_system_message():

@@ -16,6 +16,7 @@ from ..effects import Routine
 from ..errors import ContextBlocked
 from ..history.corpus import is_look_up
 from ..history.decisions import NO_DECISIONS
+from ..history.late_system import kept_in_place
 from ..history.log import Log
 from ..history.origins import traced
 from ..history.reader import Owner, reading_log
@@ -24,7 +25,6 @@ from ..scanning.scanner import Scanner, Verdict
 from ..scanning.state import FIGURES
 from .accounting import count_compaction
 from .call import ModelCall
-from .outgoing import kept_in_place
 from .reading import open_view
 from .reports import repair_report
 
@@ -32,7 +32,8 @@ from .reports import repair_report
 def check(call: ModelCall) -> Routine[None]:
     while not (yield from _run_scanners(call)):
         call.reports.clear()
-    reported, valid = call.record.last.history_messages, kept_in_place(call)
+    reported = call.record.last.history_messages
+    valid = kept_in_place(call.view, call.budget.provider.rules.late_system)
     if report := repair_report(call.given, reported, valid, sent=call.repairs_are_sent):
         call.reports.insert(0, report)
 
