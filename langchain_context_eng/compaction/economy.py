@@ -12,7 +12,7 @@ from ..history.folded import is_plain_reply
 from ..history.view import View
 from . import tuning
 from .config import ContextConfig
-from .folding import allowance_for, fold, safe_cut, step_tokens
+from .folding import allowance_for, fold, fold_boundary, step_tokens
 from .keep import Keep
 from .limits import Limits
 from .masking import mask
@@ -141,4 +141,4 @@ class _Trade:
     def _tail_start(self) -> int:
         view, oldest = self.view, self.view.log.round - tuning.TAIL_ROUNDS
         recent = (n for n in range(view.folded, view.settled) if view.log.steps[n].round > oldest)
-        return safe_cut(view, next(recent, view.settled))
+        return fold_boundary(view, next(recent, view.settled))

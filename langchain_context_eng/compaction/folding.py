@@ -45,7 +45,7 @@ def fold(
 
 def fold_with_turns(view: View, wanted: int, keep: Keep, limits: Limits, allowance: Allowance) -> View:
     """Also leaves out the user turns before that step, but for the first and those whose work stays."""
-    before, cut = view.decisions.fold, max(safe_cut(view, wanted), view.folded)
+    before, cut = view.decisions.fold, max(fold_boundary(view, wanted), view.folded)
     unseen = view.log.steps[view.settled : wanted + 1]
     if view.settled < wanted < len(view.log.steps) and all(s.opens and not s.head.calls for s in unseen):
         cut = wanted  # more turns have come at once than the window holds
@@ -63,7 +63,7 @@ def first_and_newest_turns(view: View) -> list[int]:
     return turns[:1] + turns[1:][-1:]
 
 
-def safe_cut(view: View, wanted: int) -> int:
+def fold_boundary(view: View, wanted: int) -> int:
     """The first step from `wanted` on before which a cut may fall, short of those not yet seen."""
     steps = view.log.steps
     later = (

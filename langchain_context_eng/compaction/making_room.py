@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..history.entry import Entry
 from ..history.view import View
 from . import tuning
-from .folding import Allowance, allowance_for, fold, safe_cut
+from .folding import Allowance, allowance_for, fold, fold_boundary
 from .keep import Keep
 from .limits import Limits
 from .shortening import (
@@ -60,7 +60,7 @@ def strip_bare(view: View, ceiling: int, limits: Limits) -> View:
     for bare in (False, True):
         if view.tokens > ceiling:
             view = fold(
-                view, safe_cut(view, view.settled), Keep(view, limits, bare=bare), limits, Allowance()
+                view, fold_boundary(view, view.settled), Keep(view, limits, bare=bare), limits, Allowance()
             )
     kept = (entry for step in view.steps if step.number < view.settled for entry in step.entries)
     seen = [entry for entry in kept if entry.kind == "tool" or entry.calls]

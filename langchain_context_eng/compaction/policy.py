@@ -10,7 +10,7 @@ from ..history.view import View
 from . import tuning
 from .config import ContextConfig, ContextStrategy
 from .economy import economise, is_due
-from .folding import allowance_for, fold, safe_cut
+from .folding import allowance_for, fold, fold_boundary
 from .keep import Keep
 from .lasting import lasting_prefixes
 from .limits import Limits
@@ -55,7 +55,7 @@ def _without_distant_work(view: View, limits: Limits) -> View:
     work = [step.number for step in view.log.steps[: view.settled] if step.head.calls]
     if len(work) <= tuning.STEPS_AFRESH:
         return view
-    cut = safe_cut(view, work[-tuning.STEPS_AFRESH])
+    cut = fold_boundary(view, work[-tuning.STEPS_AFRESH])
     return fold(view, cut, Keep(view, limits), limits, allowance_for(tuning.RECORD, limits))
 
 
@@ -95,7 +95,7 @@ def _fold_all(view: View, limits: Limits, config: ContextConfig) -> View:
     keep = Keep(view, limits)
     record = min(tuning.FORCED_RECORD, (view.tokens - keep.tokens) // 3)
     allowance = allowance_for(record if config.strategy == ContextStrategy.PROGRESSIVE else 0, limits)
-    folded = fold(view, safe_cut(view, view.settled), keep, limits, allowance)
+    folded = fold(view, fold_boundary(view, view.settled), keep, limits, allowance)
     return folded if view.settled > view.folded and folded.tokens < view.tokens else view
 
 

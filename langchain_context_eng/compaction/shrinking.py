@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from ..history.view import View
 from . import tuning
 from .config import ContextConfig, ContextStrategy
-from .folding import Allowance, allowance_for, fold, safe_cut, step_tokens
+from .folding import Allowance, allowance_for, fold, fold_boundary, step_tokens
 from .keep import Keep
 from .limits import Limits
 from .making_room import make_room, strip_bare
@@ -32,7 +32,9 @@ def fit(view: View, ceiling: int, limits: Limits, config: ContextConfig) -> View
     view = shrink(view, least + int(refill), ceiling, limits, config)
     if view.tokens > ceiling:
         room = free // 3 if config.strategy == ContextStrategy.PROGRESSIVE else 0
-        view = fold(view, safe_cut(view, view.settled), Keep(view, limits), limits, Allowance(room, room))
+        view = fold(
+            view, fold_boundary(view, view.settled), Keep(view, limits), limits, Allowance(room, room)
+        )
     return view if view.tokens <= ceiling else strip_bare(view, ceiling, limits)
 
 
@@ -65,7 +67,7 @@ def shrink(view: View, target: int, ceiling: int, limits: Limits, config: Contex
         chosen = _enough(masks, view.tokens + mentions / 2 - target)
         view, masks, mentions = mask(view, chosen, mentions), masks[len(chosen) :], mentions / 4
     if view.tokens > target + max(room, ceiling - target) // 2:
-        view = fold(view, safe_cut(view, view.settled), keep, limits, allowance, also=steps_in_use)
+        view = fold(view, fold_boundary(view, view.settled), keep, limits, allowance, also=steps_in_use)
     return view
 
 
@@ -119,5 +121,5 @@ def _cut_within(view: View, keep: Keep, masks: Sequence[Candidate], room: int) -
     left += room / 2
     for number in reversed(masked):
         if number not in best and (left := left - masked[number]) < 0:
-            return max(safe_cut(view, number + 1), view.folded), best
+            return max(fold_boundary(view, number + 1), view.folded), best
     return 0, best

@@ -14,6 +14,8 @@ from .sections import section
 _HEADING = "Calls already made, oldest first. Those that worked need no repeating:"
 _TOOL_NAME = 64  # characters
 _TOOLS_COUNTED = 8
+_LASTING = ("running", "refused", "answered")
+"""Work still running, and what a person said, outlast the rest."""
 
 
 def list_side_effects(deeds: Sequence[Deed], room: int, counter: TokenCounter) -> str:
@@ -28,13 +30,12 @@ def list_side_effects(deeds: Sequence[Deed], room: int, counter: TokenCounter) -
     counts = Counter(deed.call.name for deed in deeds).most_common(_TOOLS_COUNTED)
     tools = ", ".join(f"{brief(name, _TOOL_NAME)} ×{count}" for name, count in counts)
     heading = f'{_HEADING}\n(In all: {tools}. The handle "{INDEX_HANDLE}" lists any that are missing here.)'
-    # Work still running, and what a person said, outlast the rest.
-    lasting = [deed.line() for deed in deeds if deed.ending in ("running", "refused", "answered")]
+    lasting = [deed.line() for deed in deeds if deed.ending in _LASTING]
     telling = _telling_arguments(deeds)
     others = [
         f"- {_in_short(deed, telling)}{'' if deed.ending == 'returned' else f' -> {deed.ending}'}"
         for deed in deeds
-        if deed.ending not in ("running", "refused", "answered")
+        if deed.ending not in _LASTING
     ]
     lines = reversed(_counted([*others, *lasting]))
     return section(heading, lines, room, counter) or heading * (counter.text(heading) <= room)

@@ -42,9 +42,7 @@ def _unmanaged(call: ModelCall, sent: int) -> tuple[int, int]:
     fixed = call.budget.fixed(log)
     whole, read = log.tokens + fixed, 0
     if plan:
-        edited_by_others = last.fixed not in (0, fixed) or not (
-            last.chain == log.chain or log.has_passed(last.chain)
-        )
+        edited_by_others = last.fixed not in (0, fixed) or not last.is_continued_in(log)
         read = plan.read_tokens if edited_by_others else plan.held_tokens
         if last.tokens and (plan.is_warm or read > fixed):
             read += last.history_tokens + (last.fixed or fixed) - last.tokens  # what was hidden then

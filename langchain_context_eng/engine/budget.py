@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from ..compaction.config import ContextConfig
 from ..compaction.limits import Limits
 from ..errors import ContextDoesNotFit
-from ..history.answers import PAGE_TOKENS
+from ..history.answers import LEAST_PAGE_TOKENS, PAGE_TOKENS
 from ..history.log import Log
 from ..history.pages import RECALL_TOOL
 from ..history.thinking import NOTE_TOKENS
@@ -26,7 +26,7 @@ from .record import ThreadRecord
 
 _ESTIMATE_MARGIN = 0.03
 # A page with its call stays within the quarter of the room that the newest results are sure of.
-_PAGE_SHARE, _PAGE_FRAME, _LEAST_PAGE = 0.2, 60, 50
+_PAGE_SHARE, _PAGE_FRAME = 0.2, 60
 # Of the room for messages, and in tokens. Passages are never cached, and an agent can look things up itself.
 _PASSAGES_SHARE = 0.36  # fitted on labelled chats
 _AGENT_PASSAGES_SHARE, _MOST_AGENT_PASSAGES = 0.15, 600
@@ -90,7 +90,7 @@ class Budget:
         if (ceiling := self.ceiling(calibration)) is None:
             return PAGE_TOKENS
         page = (ceiling + self.overhead - self.fixed(log)) * _PAGE_SHARE - _PAGE_FRAME
-        return max(_LEAST_PAGE, min(PAGE_TOKENS, int(page * scale)))
+        return max(LEAST_PAGE_TOKENS, min(PAGE_TOKENS, int(page * scale)))
 
     def refusal(self, view: View, calibration: Calibration, ceiling: int) -> ContextDoesNotFit:
         window = self.window or calibration.real(ceiling + self.overhead)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 
 from ..compaction.limits import Limits
+from ..compaction.policy import COMPACT_TOOL
 from ..effects import Routine
 from ..history.decisions import Fold
 from ..history.log import Log
@@ -105,6 +106,17 @@ class ModelCall:
         """This engine's part of one of the state's keys."""
         part: Mapping[str, Any] | None = ((self.state or {}).get(key) or {}).get(self.engine.name)
         return part
+
+    def demanded_limits(self) -> Limits:
+        """The budget's, with what the application, the agent or a provider's error asks for."""
+        limits, demand = self.limits, self.demand
+        if demand and demand.everything:
+            # The next call fits the view to the window, when the system prompt and the tools are known.
+            return replace(limits, now=True, ceiling=None, recall=self.record.last.recall)
+        if demand and demand.ceiling is not None:
+            return replace(limits, ceiling=demand.ceiling)
+        asked = any(entry.call and entry.call.name == COMPACT_TOOL for entry in self.view.unseen)
+        return replace(limits, now=True) if asked or self.record.compaction_owed else limits
 
     def request(self, view: View | None = None) -> Request:
         """What a scanner is given."""

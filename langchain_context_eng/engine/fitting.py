@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import partial
 from time import perf_counter
 
 from ..compaction.config import ContextStrategy
-from ..compaction.limits import Limits
-from ..compaction.policy import COMPACT_TOOL, compact, compact_afresh
+from ..compaction.policy import compact, compact_afresh
 from ..compaction.summary.anchoring import with_room_for_summary
 from ..effects import Routine, computed
 from .accounting import count_compaction
@@ -28,7 +26,7 @@ def fit(call: ModelCall) -> Routine[None]:
         caught_up = yield from caught_up_view(call)
     calibrate(call, call.log)
     call.limits = call.budget.limits(call.record, call.log, call.engine, cold=call.cache_is_cold)
-    limits = demanded_limits(call)
+    limits = call.demanded_limits()
     slow = caught_up.tokens > max(_QUICK_TOKENS, limits.ceiling or 0) or limits.now or restarts
     policy = compact_afresh if restarts else compact
     view, reason = yield from computed(partial(policy, caught_up, limits, config), slow=slow)
@@ -47,15 +45,3 @@ def fit(call: ModelCall) -> Routine[None]:
         reason = call.record.compacted_for = call.demand.reason if call.demand else reason
         call.reports.append(compaction_of(before, view, call.budget.tools, reason, perf_counter() - started))
     call.view = view
-
-
-def demanded_limits(call: ModelCall) -> Limits:
-    """The budget's, with what the application, the agent or a provider's error asks for."""
-    limits, demand = call.limits, call.demand
-    if demand and demand.everything:
-        # The next call fits the view to the window, when the system prompt and the tools are known.
-        return replace(limits, now=True, ceiling=None, recall=call.record.last.recall)
-    if demand and demand.ceiling is not None:
-        return replace(limits, ceiling=demand.ceiling)
-    asked = any(entry.call and entry.call.name == COMPACT_TOOL for entry in call.view.unseen)
-    return replace(limits, now=True) if asked or call.record.compaction_owed else limits

@@ -78,4 +78,4 @@ def _is_outdated(call: ModelCall) -> bool:
         room, room_then = window - call.budget.fixed(log), last.window - last.fixed
         if room > _MUCH_MORE_ROOM * room_then:
             return True
-    return last.chain not in (None, log.chain) and not log.has_passed(last.chain)
+    return last.chain is not None and not last.is_continued_in(log)

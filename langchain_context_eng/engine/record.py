@@ -51,6 +51,10 @@ class SentRequest:
     usage_counted: bool = False
     """Whether telemetry already has the reply."""
 
+    def is_continued_in(self, log: Log) -> bool:
+        """Whether the log is this request's history, or has only added to it."""
+        return self.chain == log.chain or log.has_passed(self.chain)
+
     def was_answered_in(self, log: Log) -> bool:
         """Whether the log's latest reply answers this request."""
         return bool(log.rounds) and log.rounds[-1].chain == self.chain

@@ -71,8 +71,7 @@ def select(call: ModelCall) -> Routine[None]:
         choose = partial(selected, view, question, limits, similar)
         selection = yield from computed(choose, slow=question.corpus.is_behind)
         _LATEST.put(view.log, _Made(grounds, selection))
-    ceiling = call.demand.ceiling if call.demand and call.demand.ceiling is not None else limits.ceiling
-    call.view = _showing(view, question, selection, ceiling, recall=limits.recall)
+    call.view = _showing(view, question, selection, call.demanded_limits().ceiling, recall=limits.recall)
     now, before = call.view.passages, call.previous.view.passages if call.previous else None
     if now and not (before and (before.handle, before.text) == (now.handle, now.text)):
         sizes = (each.tokens + call.budget.tools.tokens for each in (view, call.view))

@@ -9,7 +9,6 @@ from ..compaction.summary.anchoring import anchor, prepare_ahead
 from ..effects import Routine
 from .accounting import count_summary
 from .call import ModelCall
-from .fitting import demanded_limits
 from .reports import summary_report
 
 
@@ -17,7 +16,7 @@ def summarise(call: ModelCall) -> Routine[None]:
     engine, fold = call.engine, call.view.decisions.fold
     if not engine.summarizer or engine.config.strategy != ContextStrategy.PROGRESSIVE:
         return
-    limits = demanded_limits(call)
+    limits = call.demanded_limits()
     if fold and fold != call.summarised:
         started = perf_counter()
         call.view, outcome = yield from anchor(

@@ -19,7 +19,7 @@ from .stored import stored_entry
 if TYPE_CHECKING:
     from .log import Log
 
-PAGE_TOKENS = 4_000
+PAGE_TOKENS, LEAST_PAGE_TOKENS = 4_000, 50
 UNKNOWN_HANDLE = "No message has the handle"
 _INDEX_PREVIEW = 60
 

@@ -16,7 +16,16 @@ from typing import TYPE_CHECKING, Any
 from pydantic import TypeAdapter, ValidationError
 
 from ..messages.calls import Call
-from .answers import PAGE_TOKENS, UNKNOWN_HANDLE, LookUp, Page, Unanswerable, answer, find_text
+from .answers import (
+    LEAST_PAGE_TOKENS,
+    PAGE_TOKENS,
+    UNKNOWN_HANDLE,
+    LookUp,
+    Page,
+    Unanswerable,
+    answer,
+    find_text,
+)
 from .artifacts import Collector, kept_in
 from .corpus import Corpus
 from .entry import Entry
@@ -35,7 +44,6 @@ SETTINGS_TAG, POINTER_TAG, _FILLED_TAG = "look_up", "pointer", "looked_up"
 
 _FROM_THE_HISTORY = re.compile(rf"\n(?:{re.escape(HEADING)}|{re.escape(POINTER)})")
 _LOOK_UP = TypeAdapter(LookUp)
-_LEAST_PAGE = 50
 
 
 def looked_up(log: Log, result: Entry, call: Call) -> Entry:
@@ -149,7 +157,7 @@ def _page_tokens_of(result: Entry, call: Call) -> int:
     """A page that says where to read on was full, and so shows how large a page was."""
     page = reopened_page(result.text, call)
     was_full = page is not None and page[0] != result.text
-    return max(result.tokens, _LEAST_PAGE if was_full else PAGE_TOKENS)
+    return max(result.tokens, LEAST_PAGE_TOKENS if was_full else PAGE_TOKENS)
 
 
 _marks_of_compaction = Collector(lambda entry: [entry] * (entry.kind == "record" or _is_marker(entry)))

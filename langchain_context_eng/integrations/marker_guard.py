@@ -11,7 +11,7 @@ from langchain_core.messages import ToolMessage
 from langgraph.prebuilt.tool_node import ToolCallRequest
 
 from ..effects import Effect, Routine, arun, run
-from ..history.pages import RECALL_TOOL
+from ..history.pages import RECALL_TOOL, SEARCH_TOOL
 from ..history.reader import state_log
 from ..messages.content import leaves_of
 from ..messages.inputs import as_messages
@@ -20,7 +20,7 @@ from ..threads import thread_of
 _HANDLE = re.compile(r"h\d{9,15}(?:x\d+)?\b")
 _LONGEST_OPENING = 400  # characters of a marker before its handle
 _OPENING = re.compile(r"""\[(?:[A-Z][^\n]*\bhandle[ =]\\?"?)?\Z""")
-_TAKE_HANDLES = frozenset({RECALL_TOOL, "search_context", "write_note", "record_evidence"})
+_TAKE_HANDLES = frozenset({RECALL_TOOL, SEARCH_TOOL, "write_note", "record_evidence"})
 """Our own tools that change nothing outside the thread."""
 
 

@@ -12,8 +12,8 @@ from ..compaction.folding import (
     allowance_for,
     first_and_newest_turns,
     fold,
+    fold_boundary,
     fold_with_turns,
-    safe_cut,
     step_tokens,
 )
 from ..compaction.keep import Keep
@@ -58,7 +58,7 @@ class Trim:
             return self.view
         view, allowance = self.view, allowance_for(record, self._limits, 2 * record)
         if self._keep_user_turns:
-            return fold(view, safe_cut(view, wanted), self._keep, self._limits, allowance)
+            return fold(view, fold_boundary(view, wanted), self._keep, self._limits, allowance)
         return fold_with_turns(view, wanted, self._keep, self._limits, allowance)
 
 
