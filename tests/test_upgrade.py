@@ -3,9 +3,9 @@
 import json
 
 import pytest
-from langchain_core.messages import messages_from_dict
+from langchain_core.messages import HumanMessage, messages_from_dict
 
-from langchain_context_eng import ContextTelemetry, HandleScanner, SelectionScanner, recall
+from langchain_context_eng import ContextTelemetry, HandleScanner, SearchScanner, SelectionScanner, recall
 from langchain_context_eng.history.decisions import FORMAT
 
 from .memory_support import calling, in_turn
@@ -76,3 +76,13 @@ def test_thinking_that_was_signed_under_the_old_view_is_not_sent():
     agent.invoke(None, thread())
     assert_valid(model.requests[0])
     assert "Step 8." in shown(model.requests[0]) and "stored_" not in repr(model.requests[0])
+
+
+@each_format
+def test_a_search_that_was_waiting_at_the_upgrade_is_answered(version):
+    agent, _ = restored("chat", version, model := Scripted(), scanners=[SearchScanner()])
+    waiting = [HumanMessage("Find it."), calling("search_context", query="Answer 3.")]
+    agent.update_state(thread(), {"messages": waiting}, as_node="model")
+    agent.invoke(None, thread())
+    result = model.requests[0][-1]
+    assert (result.type, result.status) == ("tool", "success") and "Answer 3." in result.text

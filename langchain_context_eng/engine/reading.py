@@ -7,12 +7,13 @@ from copy import copy
 
 from ..effects import Routine
 from ..history.log import Log
+from ..history.migration import stored_decisions
 from ..history.reader import Owner, borrowing_log
 from ..history.view import View
 from ..scanning.state import DECISIONS, FIGURES
 from .call import ModelCall
 from .limiting import apply_learned
-from .migration import stored_decisions, stored_record
+from .migration import stored_record
 from .record import ThreadRecord
 
 LANE = "request"

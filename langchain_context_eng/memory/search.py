@@ -159,7 +159,7 @@ class SearchScanner(Scanner):
         return list(worth_showing(hits, self.limit, each=1))
 
     def __getstate__(self) -> dict[str, Any]:
-        """A database cannot be copied, so a copy makes its own."""
+        """A library's lock cannot be copied, so a copy makes its own."""
         return {name: value for name, value in vars(self).items() if name != "_library"}
 
     @cached_property

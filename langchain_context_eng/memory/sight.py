@@ -9,6 +9,7 @@ from typing import Any
 from ..history.corpus import Corpus
 from ..history.decisions import Decisions
 from ..history.entry import Entry
+from ..history.migration import stored_decisions
 from ..history.view import View
 from ..scanning.state import DECISIONS
 
@@ -26,7 +27,7 @@ def matches_in_view(corpus: Corpus, query: str, state: Any) -> tuple[str, ...]:
     matches = [log.entries[hit.passage.source] for hit in corpus.search(query)[:_MATCHES_CHECKED]]
     engines = state.get(DECISIONS) if isinstance(state, Mapping) else None
     for data in (engines or {}).values():
-        decisions = Decisions.from_data(data).valid_for(log)
+        decisions = stored_decisions(data, log).valid_for(log)
         # Without the cuts, whose markers would have to be rendered.
         shown = shown_forms(View(log, Decisions(fold=decisions.fold)))
         whole = (

@@ -11,8 +11,9 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 
 from ...compaction.limits import Limits
-from ...engine.migration import stored_decisions, stored_record
+from ...engine.migration import stored_record
 from ...engine.record import SentRequest
+from ...history.migration import stored_decisions
 from ...history.reader import read_log
 from ...history.view import View
 from ...memory.question import Question
